@@ -28,8 +28,8 @@ export interface Owned extends ObjectRef {
   confinement?: Confinement | undefined;
   unfinished?: ReleaseProgress | undefined;
   repairs?: Repairs | undefined;
-  /** An attempt has set out to delete it, and its request may still arrive. */
-  leaving?: true;
+  /** Names the last attempt that has set out to delete the object, and whose request may still arrive. */
+  leaving?: string;
 }
 
 /** An inventory also has names that were only noted before a write, which may never have been made. */

@@ -22,7 +22,7 @@ export const PRUNE_MARK = "fairlead.dev/prune";
 export const RETIRED_ANNOTATION = "fairlead.dev/retired-with";
 
 /** On an object that was wanted again while it was being withdrawn. Writing it makes the late deletion fail. */
-export const KEPT_ANNOTATION = "fairlead.dev/kept-at-version";
+export const KEPT_ANNOTATION = "fairlead.dev/kept-against";
 
 export function isPruneDisabled(object: Json | undefined): boolean {
   return ["annotations", "labels"].some((place) => at(object, "metadata", place, PRUNE_MARK) === "disabled");

@@ -152,6 +152,39 @@ test("a paused worker's late delete spares an object that is wanted again just a
   });
 });
 
+test("an attempt that overtakes the one which fenced a deletion writes nothing", async () => {
+  const memory = new MemoryObjects("a");
+  const connectTo = (backend) => () => ({ destination: createDestination(backend, createKeyring(STORE_KEY)) });
+  const { ctx, worker, messages, publish, ingest, handle } = steppedEngine(undefined, { connect: connectTo(memory) });
+  const version = () => memory.objects.get("ConfigMap/shop/x").metadata.resourceVersion;
+  /** Has a worker take up an event, and stall for good in one request. */
+  const stallIn = async (type, method, request) => {
+    const stalled = vi.fn(async (...given) => {
+      await request(...given);
+      await new Promise(() => {});
+    });
+    await ingest([event("shop", "x", { type })]);
+    await evaluate(ctx, messages.events.pop());
+    const message = messages.deliveries.pop();
+    void deliver(worker({ connect: connectTo({ get: (ref) => memory.get(ref), [method]: stalled }) }), message);
+    await expect.poll(() => stalled.mock.calls.length).toBe(1);
+    return message;
+  };
+  await publish(SHOP);
+  await handle(event("shop", "x"));
+
+  // The second round shows that the first deletion's fence does not count for another deletion.
+  for (let round = 0; round < 2; round++) {
+    const before = version();
+    await stallIn("delete", "delete", () => {});
+    const message = await stallIn("create", "amend", (...request) => memory.amend(...request));
+    await expect.poll(version).not.toBe(before);
+    const fenced = version();
+    await deliver(ctx, message);
+    expect(version()).toBe(fenced);
+  }
+});
+
 test("what was withdrawn before it was ever written is delivered when it is wanted again just so", async () => {
   // An attempt can leave the inventory empty, as one does that only restarts a workload.
   const converge = vi.fn(async () => [

@@ -1,7 +1,7 @@
 import { OTHER_CONTENT } from "../../model/destination.ts";
 import { FOUND, type Owned, type Owner } from "../../model/inventory.ts";
 import { at, canonicalJson, isObject, type JsonObject, objectAt } from "../../model/json.ts";
-import { uidOf, versionOf } from "../../model/kubernetes.ts";
+import { uidOf } from "../../model/kubernetes.ts";
 import { DEFAULT_TIER, outranks } from "../../model/manifest.ts";
 import { IMPLICIT_ANNOTATION, KEPT_ANNOTATION, OWNER_ANNOTATION } from "../../model/marks.ts";
 import { annotationsOf, labelsOf, type ObjectRef } from "../../model/objects.ts";
@@ -105,7 +105,7 @@ export async function updateOwned(
     installationOf(live) === work.owner.installation;
   if (intact && marksIntact && straysIn(live, wanted).length === 0) {
     if (!known?.leaving) return { action: "unchanged", entry };
-    return { action: "unchanged", entry: ownedEntry(attempt, wanted, await fence(attempt, live)) };
+    return { action: "unchanged", entry: ownedEntry(attempt, wanted, await fence(attempt, live, known.leaving)) };
   }
 
   // The owner and a patch would repair each other for ever. The patch was made to override, so it stands until it ends.
@@ -135,9 +135,14 @@ export async function updateOwned(
  * paused; (2) a new event wants the object unchanged, so its attempt writes nothing; (3) the first worker wakes, the
  * precondition of its deletion passes, and a Namespace takes all its contents along.
  * Test: "a paused worker's late delete spares an object that is wanted again just as it is".
+ *
+ * One deletion is fenced once. Otherwise: (1) an attempt fences the object; (2) the drift watch reports that write before
+ * the attempt has stored its result; (3) the attempt that follows overtakes the first, and fences again; and so on.
+ * Test: "an attempt that overtakes the one which fenced a deletion writes nothing".
  */
-function fence(attempt: Attempt, live: JsonObject): Promise<JsonObject> {
-  return amend(attempt, marked(live, attempt.work.owner.installation, KEPT_ANNOTATION, versionOf(live)), live);
+async function fence(attempt: Attempt, live: JsonObject, deletion: string): Promise<JsonObject> {
+  if (annotation(live, KEPT_ANNOTATION) === deletion) return live;
+  return amend(attempt, marked(live, attempt.work.owner.installation, KEPT_ANNOTATION, deletion), live);
 }
 
 async function update(attempt: Attempt, wanted: Wanted, object: JsonObject, live: JsonObject): Promise<JsonObject> {

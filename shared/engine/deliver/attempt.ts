@@ -63,7 +63,7 @@ export async function attemptDelivery(ctx: Context, attempt: Attempt): Promise<E
   const rechecking = recheckAt(ctx, delivery) <= progress.begunAt;
   const known = mergeInventories(delivery.inventory, rechecking ? delivery.recheck?.names : []);
   const names = dryRun ? [] : namesOf(ctx, effect);
-  const inventory = dryRun ? known : withLeaving(known, unwantedIn(known, effect, names));
+  const inventory = dryRun ? known : withLeaving(known, unwantedIn(known, effect, names), stored);
 
   if (drift && "cluster" in target && ctx.connections.canAsk(target.cluster))
     await noteDriftKinds(ctx, target.key, names);
@@ -197,10 +197,14 @@ async function afterOvertaken(ctx: Context, claim: Stored<Delivery>, names: Owne
   return newer?.status === "pending" && names.every((name) => noted.has(objectKey(name))) ? DONE : lookAgain(names);
 }
 
-/** Notes on each object that is to go that an attempt has set out to delete it. */
-function withLeaving(inventory: Owned[], unwanted: Owned[]): Owned[] {
+/**
+ * Notes on each object that is to go that this attempt has set out to delete it. The attempt's name is the etag that its
+ * claim replaces, which no other claim can replace.
+ */
+function withLeaving(inventory: Owned[], unwanted: Owned[], replaced: Stored<Delivery> | undefined): Owned[] {
+  if (!replaced) return inventory;
   const leaving = new Set(unwanted);
-  return inventory.map((owned) => (owned.uid && leaving.has(owned) ? { ...owned, leaving: true } : owned));
+  return inventory.map((owned) => (owned.uid && leaving.has(owned) ? { ...owned, leaving: replaced.etag } : owned));
 }
 
 function report(ctx: Context, { stored, instance }: Attempt, result: Delivery, outcome: Outcome): void {
