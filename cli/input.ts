@@ -37,17 +37,19 @@ export interface Placement {
   /** Unless the event says. */
   cluster?: string | undefined;
   channel?: string | undefined;
+  /** The time of the plan, up to which an event may lie in the future. */
+  at?: number | undefined;
 }
 
 /** An event for an offline run, checked as ingest would check it. */
 export function eventFrom(value: Json, placement: Placement, limits: Limits): CloudEvent {
-  const { where, resource, deleted = false, number, cluster, channel } = placement;
+  const { where, resource, deleted = false, number, cluster, channel, at = 0 } = placement;
   const about = { id: `resource-${number}`, source: "urn:fairlead:plan", deleted };
   const event = resource && isObject(value) ? resourceEvent(value, about) : value;
   const placed = isObject(event) ? { ...(cluster && { cluster }), ...(channel && { channel }), ...event } : event;
   try {
     // A watch would send only the object's name, so the size of an event is no limit on a resource.
-    return checkEvent(placed, resource ? { ...limits, eventBytes: Infinity } : limits, Date.now());
+    return checkEvent(placed, resource ? { ...limits, eventBytes: Infinity } : limits, Math.max(at, Date.now()));
   } catch (error) {
     throw new Error(`${where}: ${messageOf(error)}`, { cause: error });
   }
@@ -77,7 +79,7 @@ async function readPayloads(file: string, name: string, limits: Limits): Promise
 /** The events and resources of these files, in order. */
 export async function readEvents(
   inputs: InputFile[],
-  place: Pick<Placement, "cluster" | "channel">,
+  place: Pick<Placement, "cluster" | "channel" | "at">,
   limits: Limits,
 ): Promise<CloudEvent[]> {
   const events: CloudEvent[] = [];

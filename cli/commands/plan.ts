@@ -1,4 +1,5 @@
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { timeOf } from "../../shared/model/event-check.ts";
 import { describeReason, errorsOf } from "../../shared/model/problem.ts";
 import type { Plan } from "../../shared/operations/plan.ts";
 import { emptyPlan } from "../../shared/operations/plan.ts";
@@ -12,12 +13,19 @@ interface PlanOptions extends OutputOptions {
   rules?: string[];
   cluster?: string;
   channel?: string;
+  at?: number;
   showSecrets?: boolean;
   all?: boolean;
   offline?: boolean;
   to?: string;
   token?: string;
   add?: boolean;
+}
+
+function timeArgument(text: string): number {
+  const time = timeOf({ time: text });
+  if (time === undefined) throw new InvalidArgumentError("it must be an RFC 3339 time, such as 2026-06-01T09:30:00Z");
+  return time;
 }
 
 export function addPlan(program: Command): void {
@@ -38,6 +46,11 @@ export function addPlan(program: Command): void {
     })
     .option("--cluster <namespace/name>", "where they happen, unless they say")
     .option("--channel <channel>", "the channel that they come on, unless they say")
+    .option(
+      "--at <time>",
+      "show the state at this time, such as 2026-06-01T09:30:00Z, and not at the last event's",
+      timeArgument,
+    )
     .option("--offline", "do not read the Git repositories and registries that rules name")
     .option("--show-secrets", "do not mask secret values")
     .option("--all", "with the rules that are beside the point, and Sveltos's profiles")
@@ -45,7 +58,7 @@ export function addPlan(program: Command): void {
     .addOption(
       new Option("--to <url>", "compare with the system that listens there")
         .argParser(httpUrl)
-        .conflicts(["showSecrets", "all"]),
+        .conflicts(["showSecrets", "all", "at"]),
     )
     .addOption(tokenOption())
     .option("--add", "with --to: add these files to those in force, instead of replacing them")
@@ -70,7 +83,7 @@ export function addPlan(program: Command): void {
       broken.length === 0 && revision.clusters.size > 0
         ? resolveName("cluster", options.cluster, [...revision.clusters.keys()])
         : options.cluster;
-    const events = await readEvents(inputs, { cluster, channel: options.channel }, limits);
+    const events = await readEvents(inputs, { cluster, channel: options.channel, at: options.at }, limits);
     const said = revision.problems.length + warningsOn(revision, events).length;
     if (revision.rules.size + revision.sources.length + said === 0) {
       throw new Error(`there is no rule in ${rules.join(" or ")}`);
@@ -81,6 +94,7 @@ export function addPlan(program: Command): void {
             limits,
             reveal: options.showSecrets ?? false,
             remotes: !options.offline,
+            at: options.at,
           })
         : {
             ...emptyPlan(),

@@ -3,6 +3,7 @@ import { readDocuments } from "../../shared/engine/catalog/documents.ts";
 import { problemCollector, RULE_TEST } from "../../shared/engine/catalog/revision.ts";
 import type { Document } from "../../shared/model/document.ts";
 import type { CloudEvent } from "../../shared/model/event.ts";
+import { timeOf } from "../../shared/model/event-check.ts";
 import { type Hidden, withoutHidden } from "../../shared/model/hidden.ts";
 import { at, type Json, stringifyJson } from "../../shared/model/json.ts";
 import type { Limits } from "../../shared/model/limits.ts";
@@ -13,6 +14,7 @@ import { compileFiles, readCatalogFiles } from "../../shared/system/files.ts";
 import { planOffline } from "../../shared/system/offline.ts";
 import { eventFrom, readValues } from "../input.ts";
 import { problemText } from "../text/common.ts";
+import { laterText } from "../text/plan.ts";
 import { compare } from "./compare.ts";
 import { type RuleTest, ruleTestSchema } from "./schema.ts";
 
@@ -69,6 +71,7 @@ async function runOne(document: Document, { limits, reveal }: Options): Promise<
   const broken = errorsOf(revision.problems);
   if (broken.length > 0) return broken.map(problemText);
 
+  const time = timeOf({ time: spec.at ?? null });
   const events: CloudEvent[] = [];
   for (const [index, step] of spec.events.entries()) {
     const cluster = resolveName("cluster", step.cluster, [...revision.clusters.keys()]);
@@ -76,17 +79,26 @@ async function runOne(document: Document, { limits, reveal }: Options): Promise<
     for (const value of await valuesOf(step, at(document.object, "spec", "events", index), beside, limits)) {
       const number = events.length + 1;
       const whole = step.event ? { specversion: "1.0", id: `event-${number}`, ...(value as object) } : value;
-      events.push(eventFrom(whole, { ...step, where: `spec.events[${index}]`, resource, number, cluster }, limits));
+      events.push(
+        eventFrom(whole, { ...step, where: `spec.events[${index}]`, resource, number, cluster, at: time }, limits),
+      );
     }
   }
 
   const hidden: Hidden[] = [];
-  const plan = await planOffline(revision, events, { limits, reveal: true, onHidden: (each) => hidden.push(each) });
+  const plan = await planOffline(revision, events, {
+    limits,
+    reveal: true,
+    at: time,
+    pinned: spec.generated,
+    onHidden: (each) => hidden.push(each),
+  });
   const lines = compare(spec.expect, plan, reveal);
   if (lines.length === 0) return [];
   const story = [
     ...plan.warnings.filter(({ code }) => code !== "Unanchored").map((warning) => `  ${problemText(warning)}`),
     ...plan.decisions.map(({ event, rule, action, reason }) => `  ${event}: ${rule}: ${action}: ${reason}`),
+    ...(plan.later ?? []).map((later) => `  ${laterText(later)}`),
     ...plan.misses.map(({ event, rule, reason }) => `  ${event}: ${rule}: no match: ${reason}`),
   ];
   return withoutHidden([...lines, "what happened:", ...story], reveal ? undefined : hidden.flat());

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { timeOf } from "../../shared/model/event-check.ts";
 import type { JsonObject } from "../../shared/model/json.ts";
 
 const object = z.custom<JsonObject>((value) => typeof value === "object" && !Array.isArray(value), "must be a map");
@@ -28,6 +29,11 @@ export const ruleTestSchema = z.strictObject({
   rules: z.array(z.string()).default(["."]),
   given: z.array(object).default([]),
   events: z.array(step).default([]),
+  at: z
+    .string()
+    .refine((time) => timeOf({ time }) !== undefined, "must be an RFC 3339 time, such as 2026-06-01T09:30:00Z")
+    .optional(),
+  generated: z.record(z.string(), z.string()).optional(),
   expect: z.strictObject({
     objects: z.array(z.strictObject({ cluster: text, partial: z.boolean().default(false), object })),
     actions: z.array(z.enum(["Create", "Delete", "Skip", "Wait", "Fail"])).optional(),

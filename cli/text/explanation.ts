@@ -9,6 +9,7 @@ import {
   type InstanceReport,
   isToldBy,
   isUnrelated,
+  outputLines,
   WOULD_MATCH_NOW,
 } from "../../shared/model/explanation.ts";
 import { timestampOf } from "../../shared/model/kubernetes.ts";
@@ -125,7 +126,8 @@ function instanceLines(instance: InstanceReport, withProfile: boolean): string[]
   ];
 }
 
-function deliveryLines({ cluster, status, reason, objects, changes }: DeliveryReport): string[] {
+function deliveryLines(delivery: DeliveryReport): string[] {
+  const { cluster, status, reason, objects, changes, remarks = [], outputs } = delivery;
   const details = changes.length > 0 ? changeLines(changes, status === "dry-run") : objects;
-  return [`${cluster}: ${status}${because(reason)}`, ...indent(cut(details))];
+  return [`${cluster}: ${status}${because(reason)}`, ...indent([...cut(details), ...remarks, ...outputLines(outputs)])];
 }

@@ -1,7 +1,9 @@
 import { counted } from "../../shared/model/counted.ts";
+import { outputLines } from "../../shared/model/explanation.ts";
 import type { Json } from "../../shared/model/json.ts";
 import { isClusterKey } from "../../shared/model/target.ts";
 import type { Plan } from "../../shared/operations/plan.ts";
+import type { LaterDecision } from "../../shared/operations/plan-clock.ts";
 import { problemText } from "./common.ts";
 import { origin } from "./origin.ts";
 
@@ -23,6 +25,10 @@ export function planLines(plan: Plan, shown: Shown, writeYaml: (value: Json) => 
     ...plan.errors.map(({ rule, message }) => `error: ${rule}: ${message}`),
     ...plan.warnings.filter(({ code }) => code !== "Unanchored" && !PASTED.has(code)).map(problemText),
     ...plan.decisions.map(decisionText),
+    ...(plan.later ?? []).map(laterText),
+    ...(plan.outputs ?? []).flatMap(({ rule, subject, cluster, outputs }) =>
+      outputLines(outputs).map((line) => `${rule} for "${subject}" in ${cluster}: ${line}`),
+    ),
     ...(shown.misses ? plan.misses.map(missText) : unmatchedLines(plan)),
     ...plan.findings.map(
       ({ rule, subject, matched, reason }) => `${rule}: ${subject}: ${matched ? "match" : "no match"}: ${reason}`,
@@ -84,4 +90,8 @@ function unmatchedLines(plan: Plan): string[] {
 
 function missText({ event, rule, reason }: Plan["misses"][number]): string {
   return `Event ${event}: ${rule}: no match: ${reason}`;
+}
+
+export function laterText({ at, rule, subject, action, reason }: LaterDecision): string {
+  return `By ${at}: ${rule} for "${subject}": ${action}: ${reason}`;
 }

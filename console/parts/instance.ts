@@ -1,4 +1,4 @@
-import type { DeliveryReport, InstanceReport } from "../../shared/model/explanation.ts";
+import { type DeliveryReport, type InstanceReport, outputLines } from "../../shared/model/explanation.ts";
 import { isSettled } from "../../shared/model/status.ts";
 import { isClusterKey } from "../../shared/model/target.ts";
 import { views } from "../api.ts";
@@ -30,7 +30,7 @@ export function profileFold({ id, profile }: InstanceReport): Child {
 }
 
 export function answerOf({ id }: InstanceReport, delivery: DeliveryReport): HTMLElement {
-  const { cluster, status, reason, objects, changes, updatedAt, changedAt } = delivery;
+  const { cluster, status, reason, objects, changes, updatedAt, changedAt, remarks = [], outputs } = delivery;
   const key = `now ${id} ${cluster}`;
   // A check that finds nothing to do stores the record too.
   const at = isSettled(status) ? (changedAt ?? updatedAt) : updatedAt;
@@ -45,6 +45,7 @@ export function answerOf({ id }: InstanceReport, delivery: DeliveryReport): HTML
       changes.length > 0 ? changes : objects.map((object) => ({ object })),
       status === "dry-run" ? "would be " : "",
     ),
+    [...remarks, ...outputLines(outputs)].map((line) => h("p", "muted", line)),
   );
 }
 

@@ -51,7 +51,7 @@ export function crdOf(kind: DocumentKind): { metadata: { name: string }; [field:
   const singular = kind.kind.toLowerCase();
   const plural = singular.replace(/y$/, "ie").replace(/s$/, "se").concat("s");
   // As in files, another tool's kind may have fields that we do not know. They are warned of, and must not be lost.
-  const spec = structural(specSchemaOf(kind), group !== "fairlead.dev");
+  const spec = structural(specSchemaOf(kind), group !== "fairlead.dev" || kind.keepsUnknownFields === true);
   const properties = { apiVersion: text, kind: text, metadata: { type: "object" }, spec, status: STATUS };
   return {
     apiVersion: "apiextensions.k8s.io/v1",

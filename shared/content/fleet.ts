@@ -5,7 +5,7 @@ import { formatSelector, requirementsOf, selectFrom } from "../match/labels.ts";
 import type { Cluster } from "../model/cluster.ts";
 import type { Document } from "../model/document.ts";
 import type { Path } from "../model/json.ts";
-import { objectKey } from "../model/objects.ts";
+import { isSecret, type ObjectRef, objectKey } from "../model/objects.ts";
 import type { Reason } from "../model/problem.ts";
 import type { Reader } from "../model/reader.ts";
 import type { Rule } from "../model/rule.ts";
@@ -37,13 +37,17 @@ export function checkSecret(
   input: CompileInput,
   namespace = document.ref.namespace || "default",
 ): void {
-  const secret = { apiVersion: "v1", kind: "Secret", namespace, name };
-  const key = objectKey(secret);
+  checkReferred(document, path, { apiVersion: "v1", kind: "Secret", namespace, name }, input);
+}
+
+/** The same for an object of any kind. */
+export function checkReferred(document: Document, path: Path, referred: ObjectRef, input: CompileInput): void {
+  const key = objectKey(referred);
   if (input.clusters.some(({ management }) => management)) return;
-  if (input.documents.some(({ ref }) => objectKey({ ...ref, namespace: ref.namespace || secret.namespace }) === key))
+  if (input.documents.some(({ ref }) => objectKey({ ...ref, namespace: ref.namespace || referred.namespace }) === key))
     return;
   const message = `there is no ${key} in the files, and no management cluster to read it from`;
-  input.report.warn("MissingSecret", document.locate(path), message);
+  input.report.warn(isSecret(referred) ? "MissingSecret" : "MissingObject", document.locate(path), message);
 }
 
 /** The clusters that a namespaced rule's `clusterSelector` finds in its own namespace. */

@@ -12,19 +12,23 @@ export function reportNoCluster(document: Document, field: string, selector: Req
     return { code: "NoCluster", message };
   }
   const message = `${field} (${formatSelector(selector)}) finds no cluster`;
+  report.warn("NoCluster", location, `${message}. This one would do:\n${sampleCluster(selector, "default")}`);
+  return { code: "NoCluster", message };
+}
+
+/** A document to paste, of a cluster that the selector finds. */
+export function sampleCluster(selector: Requirement[], namespace: string, named?: string): string {
   const labels = sampleLabels(selector);
-  const name =
-    Object.values(labels)
-      .join("-")
-      .toLowerCase()
-      .replace(/[^a-z0-9]+/g, "-") || "local";
-  const sample = [
+  const fromLabels = Object.values(labels)
+    .join("-")
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-");
+  const name = named ?? (fromLabels || "local");
+  return [
     "---",
     "apiVersion: fairlead.dev/v1alpha1",
     "kind: FairleadCluster",
-    `metadata: { name: "${name}", namespace: default, labels: ${JSON.stringify(labels)} }`,
+    `metadata: { name: "${name}", namespace: ${namespace}, labels: ${JSON.stringify(labels)} }`,
     `spec: { directory: ./out/${name} }`,
-  ];
-  report.warn("NoCluster", location, `${message}. This one would do:\n${sample.join("\n")}`);
-  return { code: "NoCluster", message };
+  ].join("\n");
 }

@@ -52,6 +52,16 @@ export function selectFrom<Known extends Cluster>(
   return selector.length === 0 ? [] : [...clusters].filter((cluster) => cluster.selectable && passes(cluster));
 }
 
+/** The same among the clusters of one namespace, of which an empty selector finds all. */
+export function selectInNamespace<Known extends Cluster>(
+  clusters: Iterable<Known>,
+  namespace: string,
+  selector: readonly Requirement[],
+): Known[] {
+  const own = [...clusters].filter(({ name, selectable }) => selectable && name.startsWith(`${namespace}/`));
+  return selector.length === 0 ? own : selectFrom(own, selector);
+}
+
 function holds({ operator, values }: Requirement, value: string | undefined): boolean {
   const present = value !== undefined && (!takesValues(operator) || values.includes(value));
   return present === (operator === "In" || operator === "Exists");

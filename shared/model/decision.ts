@@ -5,24 +5,32 @@ import type { Count } from "./telemetry.ts";
 
 export type Action = "Create" | "Delete" | "Skip" | "Wait" | "Fail";
 
-/** What a role wants for one instance. Only a Create and a Delete change what is delivered. */
+/** What is to be delivered. */
+export interface Wish<State> {
+  state: State;
+  /** The keys of the clusters, and of the other targets, that the state is rendered for. */
+  targets: string[];
+  /** The clusters in which the instance counts towards its rule's fullness. See `SEATS`. */
+  seats?: string[] | undefined;
+}
+
+/** What a role wants for one instance. Without a Wish, a Delete withdraws, and the other actions leave all as it is. */
 export type Decision<State> = {
   reason: Reason;
   /** The instance is decided again then, whether or not anything has changed. */
   wakeAt?: number | undefined;
+  /** The instance waits for something that no read announces, and is decided again after growing pauses. */
+  polls?: boolean | undefined;
   emit?: Emitted;
   plan?: ForPlan;
 } & (
-  | {
+  | (Wish<State> & {
       action: "Create";
-      state: State;
-      /** The keys of the clusters, and of the other targets, that the state is rendered for. */
-      targets: string[];
       /** For a group: the instances that it stands for. A child that the group no longer names is told so. */
       children?: Child[];
       /** The state is stored, and the instance shows as waiting for `reason`. */
       waiting?: boolean;
-    }
+    })
   | {
       action: "Delete";
       /**
@@ -30,14 +38,33 @@ export type Decision<State> = {
        * A `drastic` edit waits for approval however little it deletes.
        */
       edit?: "ordinary" | "drastic";
+      /** The objects go only at a later decision, and this is delivered until then. */
+      meanwhile?: Wish<State>;
     }
-  | { action: "Skip" | "Wait" | "Fail" }
+  | {
+      action: "Skip" | "Wait" | "Fail";
+      /** For a Wait or a Fail: what the earlier events want now, since time goes on for their objects. */
+      meanwhile?: Wish<State>;
+    }
 );
+
+export function wishOf<State>(decision: Decision<State>): Wish<State> | undefined {
+  return decision.action === "Create" ? decision : decision.meanwhile;
+}
+
+/** Whether the decision withdraws the instance now. */
+export function isEnd(
+  decision: Decision<unknown>,
+): decision is Decision<unknown> & { action: "Delete"; meanwhile: undefined } {
+  return decision.action === "Delete" && !decision.meanwhile;
+}
 
 /** What a decision sets off beside its own instance. */
 export interface Emitted {
   /** Sent before the commit, so no message is lost, and one may come twice or from a decision that never stood. */
   messages?: Message[];
+  /** Instances whose resources are to be read again, whether or not those instances exist. Sent like messages. */
+  revisit?: Identity[];
   /** Counted after the commit. */
   counts?: Count[];
   /** After the commit, the status of the rule's own object is written again. */
@@ -73,3 +100,12 @@ export interface Finding {
 
 /** The code of a Skip that passes its event on, as a message, to a group that will look for itself. */
 export const PASSED_ON = "PassedOn";
+
+/** The code of a Delete that the clock has brought about, and no event. */
+export const EXPIRED = "Expired";
+
+/** The code of an instance that waits for `fairlead approve`, which answers with a Consent in the instance's inbox. */
+export const AWAITS_APPROVAL = "AwaitsApproval";
+
+/** It holds only for the very request that was shown, which is the message of the instance's reason. */
+export type Consent = { approved: string };

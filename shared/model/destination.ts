@@ -86,6 +86,14 @@ export interface Outcome {
   changes: ObjectChange[];
   /** A write was sent and not answered, so it may still take effect. */
   unanswered?: boolean;
+  /** All is done, but something that was written is not ready. */
+  unready?: Unready | undefined;
+}
+
+export interface Unready {
+  message: string;
+  /** No further look can change that, as with a Job that has failed. */
+  isFinal: boolean;
 }
 
 /** The code of a conflict with something that keeps undoing our writes. */

@@ -1,4 +1,5 @@
 import type { Conditions } from "./conditions.ts";
+import type { JsonObject } from "./json.ts";
 import { remoteKey } from "./target.ts";
 
 /** What one instance wants at one target. The destination of this `type` brings it about. */
@@ -7,6 +8,8 @@ export interface Effect<Spec = unknown> {
   /** Its JSON must differ whenever what is wanted does, since a delivery whose effect is unchanged writes nothing. */
   spec: Spec;
   policy: DeliveryPolicy;
+  /** What the rule tells people about this delivery. It holds nothing secret, and a change to it writes nothing. */
+  outputs?: JsonObject | undefined;
 }
 
 export type SyncMode = "OneTime" | "Continuous" | "ContinuousWithDriftDetection" | "DryRun";

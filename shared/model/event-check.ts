@@ -44,6 +44,12 @@ export function parseTime(text: string): { seconds: number; fraction: string } |
   return { seconds: ms / 1000 + Number(second), fraction };
 }
 
+/** An event's `time` in milliseconds since 1970, if it has one. */
+export function timeOf({ time }: JsonObject): number | undefined {
+  const parsed = typeof time === "string" ? parseTime(time) : undefined;
+  return parsed && parsed.seconds * 1000 + Number(parsed.fraction.padEnd(3, "0").slice(0, 3));
+}
+
 /** Gives the event without its null attributes, or throws an EventError that names the fault. */
 export function checkEvent(value: Json, limits: Limits, nowMs: number): CloudEvent {
   if (!isObject(value)) malformed("an event must be a JSON object");

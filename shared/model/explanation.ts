@@ -3,6 +3,7 @@
 import type { Action } from "./decision.ts";
 import type { ObjectChange } from "./destination.ts";
 import type { JsonObject } from "./json.ts";
+import { stringifyJson } from "./json.ts";
 import { type DecisionOutcome, type EventRef, type Result, resultOfStatus } from "./outcome.ts";
 import type { Reason } from "./problem.ts";
 import type { DeliveryMode } from "./rule-kind.ts";
@@ -89,6 +90,9 @@ export interface DeliveryReport {
   updatedAt?: number;
   /** When `changes` were made. A check that finds nothing to do leaves it as it is. */
   changedAt?: number | undefined;
+  /** What else to know of a delivery that has succeeded, such as an object that is not ready yet. */
+  remarks?: string[] | undefined;
+  outputs?: JsonObject | undefined;
 }
 
 export interface InstanceReport {
@@ -143,8 +147,14 @@ export interface Explanation {
 export function isToldBy(events: EventReport[], { id, status, deliveries }: InstanceReport): boolean {
   const decision = events.flatMap(({ decisions }) => decisions).findLast(({ instance }) => instance === id);
   if (!decision || decision.outcome.successor || (status !== "active" && status !== "deleted")) return false;
+  if (deliveries.some(({ remarks, outputs }) => remarks || outputs)) return false;
   const told = new Map(
     decision.outcome.targets.map(({ cluster, result }) => [cluster, result === "refused" ? "failed" : result]),
   );
   return deliveries.length > 0 && deliveries.every((each) => told.get(each.cluster) === resultOfStatus(each.status));
+}
+
+/** One line for each of a delivery's outputs. */
+export function outputLines(outputs: JsonObject = {}): string[] {
+  return Object.entries(outputs).map(([name, value]) => `output ${name}: ${stringifyJson(value)}`);
 }

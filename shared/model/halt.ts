@@ -12,3 +12,6 @@ export class Halt extends Error {
     this.reason = reason;
   }
 }
+
+/** The code of work that a restrained script did not finish in its short limit. It has yet to get the whole. */
+export const CUT_SHORT = "CutShort";

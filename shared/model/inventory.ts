@@ -1,5 +1,7 @@
 // What a delivery has written, and so may delete.
+
 import type { Confinement } from "./confinement.ts";
+import type { JsonObject } from "./json.ts";
 import type { ObjectRef } from "./objects.ts";
 import type { ReleaseProgress } from "./release.ts";
 
@@ -28,6 +30,12 @@ export interface Owned extends ObjectRef {
   confinement?: Confinement | undefined;
   unfinished?: ReleaseProgress | undefined;
   repairs?: Repairs | undefined;
+  /** For a step: a hash of the manifest and the condition with which it was found ready. */
+  readyFor?: string | undefined;
+  /** For an overlay: the object as it was when the patch began, if the patch is worked out from that. */
+  began?: JsonObject | undefined;
+  /** For an overlay: the fields that someone else has changed since, and that are left to them. */
+  ceded?: string[] | undefined;
   /** Names the last attempt that has set out to delete the object, and whose request may still arrive. */
   leaving?: string;
 }

@@ -11,6 +11,11 @@ export const OBJECTS = declareEffect<Desired>("objects");
 export interface Desired {
   /** In the order of the templates. No two have the same `objectKey`. */
   manifests: Manifest[];
+  /**
+   * The manifests are steps: objects and releases are written in this very order, and the outcome says whether all are
+   * ready. Otherwise namespaces and CRDs go first and releases last, and what is written counts as ready.
+   */
+  areSteps?: true;
   /** Made in order, after the manifests. */
   amendments?: Amendment[];
   /** The setbacks of one object that do not keep the others from being written. Nothing is pruned meanwhile. */
@@ -26,7 +31,28 @@ export interface Manifest {
   write: WriteTerms;
   /** Makes it a Helm release, for which `object` only stands. */
   release?: Release;
+  /** Makes it a patch of someone else's object, which `object` only names and shows. */
+  overlay?: Overlay;
+  /** For a step: the steps after it wait until this has held once. */
+  ready?: LiveFunction<boolean>;
 }
+
+/** Something that is worked out from the object in the destination. It throws a Halt. */
+export interface LiveFunction<Result> {
+  /** Stands for `of` wherever effects are compared, so it must differ whenever `of` does. */
+  id: string;
+  of(live: JsonObject): Result;
+}
+
+/** Fields that one instance lays over an object. Where several instances of a rule set a field, the highest rank wins. */
+export interface Overlay {
+  rank: number;
+  /** The partial manifest, from the object as it was when the patch began. Without it, `object` is that manifest. */
+  fields: LiveFunction<JsonObject> | undefined;
+}
+
+/** The origin of objects that are left in place, without our marks, when they are no longer wanted. */
+export const KEPT_ORIGIN = "kept";
 
 /** What to do about an object that exists and is not ours. */
 export type Existing = "Conflict" | "Patch" | "Adopt";

@@ -10,8 +10,8 @@ import type { Service } from "./service.ts";
  * whether the result is secret.
  */
 export interface Reader {
-  /** From the catalog, or else from the management cluster. */
-  get(ref: ObjectRef): Promise<Document | undefined>;
+  /** From the catalog, or else from the management cluster. `as` is a user who must be allowed to read it there. */
+  get(ref: ObjectRef, as?: string): Promise<Document | undefined>;
   /**
    * The object in a source cluster now; `fallback` where there is no API to ask. A rule must not react to its own work,
    * so the rule's patches are taken off the object, and an object that the rule created never starts an instance.
@@ -34,6 +34,8 @@ export interface Clusters {
   named(name: string): Cluster[];
   /** The keys of the clusters whose labels pass a selector that the rule was compiled with. */
   select(selector: Requirement[]): string[];
+  /** The same among the clusters of one namespace, for any selector. An empty one finds them all. */
+  within(namespace: string, selector: Requirement[]): string[];
   /** The key of the management cluster. */
   management(): string | undefined;
   /** No cluster can be asked, and a render is to fetch nothing. */

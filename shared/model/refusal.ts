@@ -3,6 +3,8 @@
 export type RefusalCode =
   | "Stale"
   | "NamespaceMissing"
+  | "Absent"
+  | "StepNotReady"
   | "Terminating"
   | "Outdated"
   | "UnknownKind"

@@ -14,6 +14,8 @@ import type { Trigger } from "./trigger.ts";
 /** How the instances of one role behave. It does no I/O but through a Reader. */
 export interface Role<State = unknown, Body = unknown, Input = unknown> {
   triggers: Trigger[];
+  /** For a role whose trigger cannot tell which instance an event is for, or whether the event may have it. */
+  admission?: Admission<State>;
   decide(input: DecisionInput<State, Body, Input>, read: Reader): Promise<Decision<State>> | Decision<State>;
   /** The second stage, once for each target. A role that names no target needs none. */
   render?(input: RenderInput<State>, read: Reader): Promise<Effect> | Effect;
@@ -25,10 +27,29 @@ export interface Role<State = unknown, Body = unknown, Input = unknown> {
   restsOnInput?: boolean;
 }
 
+/**
+ * Asked of each arriving event before its order counts. Both may throw a Halt, which leaves every instance as it is:
+ * a Skip passes the event by, and any other makes the event a dead letter.
+ */
+export interface Admission<State> {
+  identify(event: CloudEvent, read: Reader): Identity;
+  check(arrival: Arrival<State>, read: Reader): void;
+}
+
+export interface Arrival<State> {
+  event: CloudEvent;
+  /** `unsequenced` is stale only because the instance's newest event has a `sequence`, and this one has none. */
+  order: "newest" | "stale" | "unsequenced";
+  /** The instance's newest event, its state and its targets, unless the instance has been withdrawn. */
+  standing: { event: CloudEvent | undefined; state: State | undefined; targets: string[] } | undefined;
+}
+
 export interface DecisionInput<State, Body = never, Input = never> {
   identity: Identity;
   /** The newest. A group has no event, and nor has an adopted instance until its next: only a Delete counts for that. */
   event: CloudEvent | undefined;
+  /** When that event, or a child's input, first arrived. */
+  receivedAt: number | undefined;
   /** For a child: what its parent last gave it, and whether the parent still names it. */
   parent: { input: Input; wantsChild: boolean } | undefined;
   /** The state from the last Create, unless the instance has been withdrawn since. */
@@ -53,6 +74,8 @@ export interface TargetReport {
   target: string;
   status: DeliveryStatus;
   reason?: Reason | undefined;
+  /** It is delivered, and all that its effect asks to be ready has been. */
+  isReady: boolean;
   /** What the delivery has written, by the names that `explain` shows, and when. */
   changed: string[];
   changedAt: number;

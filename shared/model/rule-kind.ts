@@ -21,6 +21,8 @@ export interface DocumentKind {
   finalizers?: string[];
   /** The zod schema of its `spec`, from which CRDs and editor schemas are generated. */
   spec: object;
+  /** Its CRD keeps unknown fields, so that the catalog refuses them. Those of other tools' kinds always do. */
+  keepsUnknownFields?: boolean;
   /** Without it, template text is refused throughout the `spec`. */
   templates?: TemplateFields;
   /** The fields that its upstream CRD has in `status`, from how the rule is doing in each of its clusters. */

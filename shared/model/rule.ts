@@ -46,6 +46,8 @@ export interface Describe {
   refers?: ObjectRef[];
   /** The programs that delivering it takes, and the fields that ask for them. */
   programs?: { name: Program; location: Location }[];
+  /** What the rule wants changes with the time, so `plan` goes by the events' own times. */
+  followsClock?: boolean;
   /** The rule is another tool's to act on, so its object gets no status. */
   foreign?: boolean;
   /** For `explain --object`, about an object that the rule acts on and does not watch. Undefined for any other. */

@@ -1,4 +1,5 @@
 // What the engine offers every rule through `Reader.use`.
+
 import type { Download, Files, Kustomization } from "./artifact.ts";
 import type { Clock } from "./clock.ts";
 import type { Query } from "./cluster.ts";
@@ -7,12 +8,12 @@ import type { Identity } from "./identity.ts";
 import type { JsonObject } from "./json.ts";
 import type { ObjectRef } from "./objects.ts";
 import type { RoleType, TargetReport } from "./role.ts";
-import { engineService } from "./service.ts";
+import { engineService, remoteService } from "./service.ts";
 import type { Guard } from "./source.ts";
 
 /** Secrets that only open a connection. Reading one makes no output secret, so nothing of it may go into any. */
 export const CREDENTIALS = engineService<{
-  get(ref: ObjectRef): Promise<Document | undefined>;
+  get(ref: ObjectRef, as?: string): Promise<Document | undefined>;
   exists(ref: ObjectRef): Promise<boolean>;
   list(cluster: string, query: Query): Promise<JsonObject[]>;
 }>("credentials");
@@ -58,3 +59,19 @@ export interface Instances {
 }
 
 export const INSTANCES = engineService<Instances>("instances");
+
+export interface Occupancy {
+  /** The other instances of the rule that have a seat there, or still have objects from one. */
+  taken: number;
+  /** The cluster is reachable, ready and not paused. */
+  isOpen: boolean;
+}
+
+/**
+ * How full these clusters are, by key. A decision that takes a new seat is committed only if that cluster has become no
+ * fuller since, and is otherwise made again. Nothing announces a later change.
+ */
+export const SEATS = engineService<(clusters: string[]) => Promise<Map<string, Occupancy>>>("seats");
+
+/** By name, what a RuleTest has put in place of random values. */
+export const PINNED = remoteService<Record<string, string>>("pinned");

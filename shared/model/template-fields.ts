@@ -11,6 +11,8 @@ export interface TemplateFields {
   rendered?: readonly string[];
   /** Of these rendered fields, only what follows the first such separator is a template. */
   renderedAfter?: Readonly<Record<string, string>>;
+  /** These take CEL in `${{ }}`, which the kind checks. A `{{` without its `$` is free text. */
+  expressions?: readonly string[];
   /** Free text, in which `{{` means itself. */
   text?: readonly string[];
   /** For refused fields in which people expect a template to work: what does work. */

@@ -14,6 +14,7 @@ import { counted } from "../model/counted.ts";
 import type { Done } from "../model/done.ts";
 import { describeLosses } from "../model/losses.ts";
 import { type Approval, OperationError } from "../model/operations.ts";
+import { awaitingConsent, giveConsent } from "./consent.ts";
 import { resolveScope } from "./reports.ts";
 
 /** Names one showing of a pending approval. The name changes with the catalog, and when the deletions are counted again. */
@@ -21,12 +22,19 @@ export function showingOf({ revision }: CatalogHead, { shown = "" }: StoredAppro
   return `${revision}${shown}`;
 }
 
+/** Approves the edits that wait. Only where none does, it approves what single instances wait for. */
 export async function approve(ctx: Context, approval: Approval): Promise<Done> {
   const { rule } = resolveScope(await ctx.catalogs.current(), approval);
   for (;;) {
     const head = await ctx.tables.head.get(KEYS.head);
     const asked = head?.value.holds.filter((pending) => rule === undefined || pending.rule === rule) ?? [];
-    if (!head || asked.length === 0) return { result: "nothing", message: "Nothing waits for approval." };
+    if (!head || asked.length === 0) {
+      // An approval that names a showing is meant for an edit, which somebody else has approved or undone meanwhile.
+      const instances = approval.revision === undefined ? await awaitingConsent(ctx, rule) : [];
+      return instances.length > 0
+        ? giveConsent(ctx, instances)
+        : { result: "nothing", message: "Nothing waits for approval." };
+    }
     const running = await ctx.catalogs.current(head.value.number);
     if (running.number !== head.value.number) continue;
     if (

@@ -7,6 +7,7 @@ import { printState, triggersOf } from "../engine/catalog/roles.ts";
 import type { Context } from "../engine/context.ts";
 import type { DeliveryPreview } from "../engine/deliver/preview.ts";
 import { previewDelivery } from "../engine/deliver/preview.ts";
+import { evaluateInstance } from "../engine/evaluate/commit.ts";
 import { evaluateGroup } from "../engine/evaluate/group.ts";
 import { evaluateEvent } from "../engine/evaluate/index.ts";
 import { OfflineClusters } from "../engine/reader/offline-clusters.ts";
@@ -23,7 +24,9 @@ import type { JsonObject } from "../model/json.ts";
 import { type Manifest, OBJECTS } from "../model/manifest.ts";
 import { maskObject } from "../model/mask.ts";
 import type { ObjectRef } from "../model/objects.ts";
+import { refOf } from "../model/objects.ts";
 import { describeReason, type Problem, type Reason } from "../model/problem.ts";
+import type { LaterDecision, PlanClock } from "./plan-clock.ts";
 import { plannedDecisions } from "./planned-decisions.ts";
 import type { PlannedObject } from "./planned-objects.ts";
 import { PlannedObjects } from "./planned-objects.ts";
@@ -37,6 +40,10 @@ const MOST_SKIPS = 4;
 export interface Plan {
   /** `cluster` is the source cluster. */
   decisions: { event: string; rule: string; cluster?: string; action: Action; reason: string }[];
+  /** What instances have done by themselves, by the time `at`. Only a rule that goes by the clock has any. */
+  later?: LaterDecision[];
+  /** The `outputs` of each delivery that has any. */
+  outputs?: { rule: string; subject: string; cluster: string; outputs: JsonObject }[];
   /** Why the other rules passed each event by. */
   misses: { event: string; rule: string; reason: string }[];
   /** What the rules that poll made of each ref, pull request or image. */
@@ -60,15 +67,14 @@ export function emptyPlan(): Plan {
 }
 
 /**
- * Runs the engine's own steps on an empty store, offline, and reports where they end. `onHidden` hears of the names and
- * keys that came from a secret, also where the plan reveals them.
+ * Runs the engine's own steps on an empty store, offline, and reports where they end. The context goes by `clock`.
+ * `onHidden` hears of the names and keys that came from a secret, also where the plan reveals them.
  */
 export async function planEvents(
   offline: Context,
   revision: Revision,
   events: CloudEvent[],
-  reveal: boolean,
-  onHidden?: (hidden: Hidden) => void,
+  { reveal, clock, onHidden }: { reveal: boolean; clock: PlanClock; onHidden?: ((hidden: Hidden) => void) | undefined },
 ): Promise<Plan> {
   const offlineClusters = new OfflineClusters(revision.clusters.keys());
   const ctx = { ...offline, offlineClusters };
@@ -79,7 +85,7 @@ export async function planEvents(
   await ctx.tables.head.set({ number: 1, revision: revision.id, holds: [] });
   await ctx.catalogs.reload(revision);
   const catalog = await ctx.catalogs.current();
-  const plan = { ...emptyPlan(), warnings: [...revision.problems, ...warningsOn(revision, events)] };
+  const plan: Plan = { ...emptyPlan(), warnings: [...revision.problems, ...warningsOn(revision, events)] };
   const fail = (rule: string, reason: Reason): void => {
     const message = describeReason(reason);
     if (!plan.errors.some((error) => error.rule === rule && error.message === message))
@@ -87,7 +93,12 @@ export async function planEvents(
   };
 
   const stamp = createStamper(ctx.now);
+  const reach = async (event: CloudEvent | undefined): Promise<void> => {
+    const later = await clock.reach(ctx, event);
+    if (later.length > 0) plan.later = [...(plan.later ?? []), ...later];
+  };
   for (const event of events) {
+    await reach(event);
     offlineClusters.note(event);
     const entry = await evaluateEvent(ctx, event, stamp());
     plan.decisions.push(...plannedDecisions(event, entry));
@@ -95,12 +106,18 @@ export async function planEvents(
     for (const { rule, reason } of catalog.misses(event))
       plan.misses.push({ event: event.id, rule, reason: reason.message });
   }
+  await reach(undefined);
+  // These were asked for by other instances, as by a Namespace that came after the objects in it.
+  for (const { rule, identity, input } of await decisionTasks(ctx)) {
+    if (!identity.resource || !input) continue;
+    const { decision, committed } = await evaluateInstance(ctx, rule, identity, input);
+    const { action, reason } = decision;
+    if (committed)
+      plan.decisions.push({ event: NO_EVENT, rule, cluster: identity.cluster, action, reason: describeReason(reason) });
+  }
   await decideStanding(ctx, catalog);
-  const tasks: Task[] = [];
-  for await (const { value } of ctx.tables.tasks.list(PARTITIONS.tasks)) tasks.push(value);
-  for (const task of tasks) {
-    if (task.type !== "decide" || !isGroup(task.identity)) continue;
-    const { rule, identity } = task;
+  for (const { rule, identity } of await decisionTasks(ctx)) {
+    if (!isGroup(identity)) continue;
     let { decision } = await evaluateGroup(ctx, rule, identity);
     for (let skips = 0; decision.action === "Create" && decision.plan?.postponed && skips < MOST_SKIPS; skips++) {
       ({ decision } = await evaluateGroup(notBefore(decision.wakeAt ?? 0), rule, identity));
@@ -133,13 +150,19 @@ export async function planEvents(
       if (effect instanceof Halt && effect.reason.code !== "Unsupported") fail(rule, effect.reason);
       if (!effect || effect instanceof Halt) continue;
       const shown = (text: string): string => (reveal ? text : textWithoutHidden(text, secrecy.hidden));
+      if (effect.outputs)
+        plan.outputs = [
+          ...(plan.outputs ?? []),
+          { rule, subject: instance.identity.subject, cluster: target, outputs: effect.outputs },
+        ];
       for (const what of effect.policy.unfetched ?? []) warnUnfetched(plan, rule, shown(what));
 
       const { changes, faults } = await preview.forecast();
       for (const fault of faults) fail(rule, fault);
       if (COMMITS.is(effect)) plan.commits.push(...changes.map((commit) => ({ rule, ...(commit as PlannedCommit) })));
       else if (!OBJECTS.is(effect)) plan.effects.push({ rule, target, notes: preview.notes.map(shown), changes });
-      for (const manifest of objectsOf(preview, (ref) => offlineClusters.get(target, ref))) {
+      const given = (ref: ObjectRef): JsonObject | undefined => offlineClusters.get(target, ref);
+      for (const manifest of objectsOf(preview, given, (reason) => fail(rule, reason))) {
         const refused = objects.add({ rule, cluster: target, secrecy }, manifest);
         if (refused) fail(refused.rule, refused.reason);
       }
@@ -148,19 +171,42 @@ export async function planEvents(
   return { ...plan, objects: objects.all };
 }
 
+async function decisionTasks(ctx: Context): Promise<Extract<Task, { type: "decide" }>[]> {
+  const tasks: Extract<Task, { type: "decide" }>[] = [];
+  for await (const { value } of ctx.tables.tasks.list(PARTITIONS.tasks)) if (value.type === "decide") tasks.push(value);
+  return tasks;
+}
+
 function warnUnfetched({ warnings }: Plan, rule: string, what: string): void {
   const message = `${rule}: plan fetches nothing, so the objects of ${what} are not shown`;
   if (!warnings.some((warning) => warning.message === message))
     warnings.push({ severity: "warning", code: "NotFetched", message });
 }
 
-/** Of the amendments, those show that create something or edit an object which the plan was given. */
+/**
+ * Of the amendments, those show that create something or edit an object which the plan was given. A patch that is worked out
+ * from its object shows its expressions, unless the plan was given that object.
+ */
 function objectsOf(
-  { manifests, amendments }: DeliveryPreview,
+  { manifests, amendments, reader }: DeliveryPreview,
   given: (ref: ObjectRef) => JsonObject | undefined,
+  fail: (reason: Reason) => void,
 ): Pick<Manifest, "object" | "ownership">[] {
   const amended = amendments.map(({ ref, edit }) => edit(given(ref))).filter((object) => object !== undefined);
-  return [...manifests, ...amended.map((object) => ({ object, ownership: { existing: "Patch" as const } }))];
+  const worked = manifests.map((manifest) => {
+    const [fields, live] = [manifest.overlay?.fields, given(refOf(manifest.object))];
+    if (!fields || !live) return manifest;
+    try {
+      const object = fields.of(live);
+      if (reader.secrecy.sawSecret) reader.secrecy.pair(object, reader.secrecy.twinOf(manifest.object));
+      return { ...manifest, object };
+    } catch (error) {
+      if (!(error instanceof Halt)) throw error;
+      fail(error.reason);
+      return manifest;
+    }
+  });
+  return [...worked, ...amended.map((object) => ({ object, ownership: { existing: "Patch" as const } }))];
 }
 
 /** In the order in which their events came, as far as they have one. */

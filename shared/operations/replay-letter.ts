@@ -4,16 +4,18 @@ import type { Context } from "../engine/context.ts";
 import { pauseOfRule, whyParked } from "../engine/deliver/parking.ts";
 import { targetIn } from "../engine/deliver/render.ts";
 import { requestFor, requestReconciles } from "../engine/deliver/requests.ts";
-import { evaluateInstance } from "../engine/evaluate/commit.ts";
-import { EXPIRED } from "../engine/evaluate/decide.ts";
+import { type Evaluated, evaluateInstance } from "../engine/evaluate/commit.ts";
 import { tryMessage } from "../engine/evaluate/index.ts";
+import { entryOf, writeEntry } from "../engine/evaluate/journal.ts";
+import { refOfInput } from "../engine/evaluate/terms.ts";
 import { TOMBSTONE_MS } from "../engine/settings.ts";
 import { isStanding } from "../engine/store/letters.ts";
-import type { DeadLetter } from "../engine/store/records.ts";
+import type { DeadLetter, Input } from "../engine/store/records.ts";
 import type { Stored } from "../engine/store/table.ts";
 import { KEYS } from "../engine/store/tables.ts";
 import { addDecision, addTask } from "../engine/sweep/tasks.ts";
 import { stampTime } from "../helpers/stamp.ts";
+import { EXPIRED } from "../model/decision.ts";
 import { isGroup } from "../model/identity.ts";
 import type { LetterOutcome } from "../model/operations.ts";
 import { findLetter, nameOfLetter } from "./letters.ts";
@@ -107,6 +109,7 @@ class Replay {
       });
       return this.#failedAgain(renewed);
     }
+    if (input) await this.#noteAdmitted(letter, input, evaluated);
     if (action === "Skip" || reason.code === EXPIRED) return this.#outdated(reason.message);
     await this.#removeLetter();
     if (action === "Wait")
@@ -137,6 +140,19 @@ class Replay {
     await addTask(this.#ctx, task.id, task);
     await this.#removeLetter();
     return this.#handedOver();
+  }
+
+  /** An event that was turned away has no term in any instance, so only its entry can say that it has got through. */
+  async #noteAdmitted({ rule, identity }: LetterOf<"evaluate">, input: Input, evaluated: Evaluated): Promise<void> {
+    const entry = await entryOf(this.#ctx, refOfInput(input));
+    const turnedAway = entry?.decisions.find(
+      (each) => each.rule === rule && each.cluster === identity.cluster && each.action === "Fail" && !each.term,
+    );
+    if (!entry || !turnedAway) return;
+    const { instance, decision, term } = evaluated;
+    const admitted = { ...turnedAway, instance, action: decision.action, reason: decision.reason, term: term?.number };
+    const decisions = entry.decisions.map((each) => (each === turnedAway ? admitted : each));
+    await writeEntry(this.#ctx, { ...entry, decisions }, input.event, entry.received);
   }
 
   /** Undefined where the work was cut short, which is as harmless as a crash. */

@@ -95,8 +95,9 @@ class Replay {
     if (routes.length === 0) return this.#noteNoTaker(entry);
     const reached = new Set(routes.map(idOf));
     for (const later of await this.#laterThan(entry)) {
-      const decided = new Set(later.decisions.filter(isTaken).map(({ instance }) => instance));
-      const missed = this.#routesOf(later).filter((route) => reached.has(idOf(route)) && !decided.has(idOf(route)));
+      const wasDecided = ({ rule, identity }: Route): boolean =>
+        later.decisions.some((each) => isTaken(each) && each.rule === rule && each.cluster === identity.cluster);
+      const missed = this.#routesOf(later).filter((route) => reached.has(idOf(route)) && !wasDecided(route));
       if (missed.length === 0 || (await this.#runAlone(later, missed))) continue;
       return this.#leave(
         entry,

@@ -57,7 +57,25 @@ export function deliveryReport(delivery: Delivery, instance: Instance | undefine
   const over = status === "withdrawn" && !instance?.wanted?.targets.includes(cluster);
   if (!over && !hasSeen(instance, delivery)) return { cluster, status: "pending", objects, changes: [] };
   const isOfLastAttempt = status === "pending" && !progress;
-  return { cluster, status, reason: isOfLastAttempt ? undefined : reason, objects, changes, updatedAt, changedAt };
+  const remarks = status === "delivered" ? withoutHidden(remarksOn(delivery), hidden) : [];
+  return {
+    cluster,
+    status,
+    reason: isOfLastAttempt ? undefined : reason,
+    objects,
+    changes,
+    updatedAt,
+    changedAt,
+    ...(remarks.length > 0 && { remarks }),
+    ...(delivery.outputs && { outputs: delivery.outputs }),
+  };
+}
+
+function remarksOn({ unready, inventory }: Delivery): string[] {
+  const ceded = inventory.flatMap((line) =>
+    line.ceded ? [`${objectKey(line)}: someone else has changed ${line.ceded.join(", ")}, which stays theirs`] : [],
+  );
+  return [...(unready ? [`not ready: ${unready.message}`] : []), ...ceded];
 }
 
 export async function instanceReport(ctx: Context, catalog: Catalog, instance: Instance): Promise<InstanceReport> {

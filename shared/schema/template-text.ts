@@ -46,7 +46,7 @@ function* occurrencesIn(value: Json | undefined, path: Path): Generator<Occurren
 }
 
 function judge(document: Document, fields: TemplateFields, occurrence: Occurrence): Unrendered | undefined {
-  const { rendered = [], renderedAfter = {}, text: free = [], instead = {} } = fields;
+  const { rendered = [], renderedAfter = {}, expressions = [], text: free = [], instead = {} } = fields;
   const { text, isKey } = occurrence;
   const path = ["spec", ...occurrence.path];
   const covering = (patterns: readonly string[]): string | undefined =>
@@ -58,7 +58,7 @@ function judge(document: Document, fields: TemplateFields, occurrence: Occurrenc
     refused,
   });
 
-  if (covering(free)) {
+  if (covering(free) || covering(expressions)) {
     return OUR_DATA.test(text) ? found(false, "is not rendered, so the template in it stays as it is") : undefined;
   }
   const template = covering(rendered);

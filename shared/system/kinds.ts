@@ -1,5 +1,6 @@
 import type { RuleKind } from "../model/rule-kind.ts";
 import type { KindCounter } from "../model/telemetry.ts";
+import { automationKind } from "../rules/automation/kind.ts";
 import { bootstrapKind } from "../rules/bootstrap/kind.ts";
 import { branchEnvironmentKind } from "../rules/branch-environment/kind.ts";
 import { eventTriggerKind } from "../rules/event-trigger/kind.ts";
@@ -15,6 +16,7 @@ export const KINDS: RuleKind[] = [
   reloadKind,
   branchEnvironmentKind,
   imageUpdateKind,
+  automationKind,
 ];
 
 export const KIND_COUNTERS: KindCounter[] = KINDS.flatMap(({ counters = [] }) => counters);

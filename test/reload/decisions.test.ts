@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
+import { progressOf } from "../../shared/content/rollout.ts";
 import { subscriptionsOf } from "../../shared/engine/catalog/roles.ts";
 import { resourceEvent } from "../../shared/model/event.ts";
 import { errorsOf } from "../../shared/model/problem.ts";
 import { reloaderHash } from "../../shared/rules/reload/content.ts";
-import { progressOf } from "../../shared/rules/reload/progress.ts";
 import { compileWindow, windowAt } from "../../shared/rules/reload/windows.ts";
 import { compiled, HUB, planned } from "../rules/support.ts";
 import { directory, rule } from "../support/objects.ts";

@@ -57,7 +57,10 @@ class HelmReleases implements Releases {
     const known = inventory.get(key);
     // What only the labels hold, such as the tier, is worth a look too when it changes.
     const applied = attempt.keyring.fingerprint(JSON.stringify([hash, release.tier, as, release.uninstall]));
-    if (known?.applied === applied && !work.verify) return "unchanged";
+    if (known?.applied === applied && !work.verify) {
+      inventory.set(key, { ...known, origin });
+      return "unchanged";
+    }
     const line: Owned = { ...known, ...ref, origin, as, confinement, applied: undefined };
     inventory.set(key, line);
     try {
@@ -88,6 +91,15 @@ class HelmReleases implements Releases {
     const attempt = { ...outer, write: { ...outer.write, as: entry.as ?? marks.as, confinement: entry.confinement } };
     await this.#uninstall(attempt, entry, marks.uninstall).catch((error: unknown) => Promise.reject(asRefusal(error)));
     return "deleted";
+  }
+
+  async describe({ write }: Attempt, release: ObjectRef): ReturnType<Releases["describe"]> {
+    const last = (await historyOf(this.#client, release, write.signal)).at(-1);
+    if (!last) return { status: "uninstalled", revision: 0, objects: [] };
+    const objects = objectsIn(textAt(contentOf(last), "manifest"))
+      .map(refOf)
+      .map((ref) => ({ ...ref, namespace: ref.namespace || release.namespace }));
+    return { status: statusOf(last), revision: revisionOf(last), objects };
   }
 
   async takeOver(release: Owned, owner: Owner, signal: AbortSignal): Promise<void> {

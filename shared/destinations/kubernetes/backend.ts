@@ -32,8 +32,10 @@ export function kubernetesBackend(client: Client): Backend {
   }
 
   return {
-    get: (ref, signal) =>
-      client.get(ref, "any", signal).catch((error: unknown) => {
+    hasControllers: true,
+
+    get: (ref, signal, as) =>
+      client.get(ref, "any", signal, as).catch((error: unknown) => {
         // No object can have such a name.
         if (!isRefusal(error, "Invalid")) throw error;
         return undefined;

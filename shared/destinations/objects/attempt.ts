@@ -4,6 +4,7 @@ import type { JsonObject } from "../../model/json.ts";
 import type { Keyring } from "../../model/keyring.ts";
 import { versionOf } from "../../model/kubernetes.ts";
 import type { Desired } from "../../model/manifest.ts";
+import type { ObjectRef } from "../../model/objects.ts";
 import { isRefusal, Refusal } from "../../model/refusal.ts";
 import type { Backend, WriteOptions } from "./backend.ts";
 import type { Locks } from "./locks.ts";
@@ -34,6 +35,8 @@ export interface Attempt {
 export interface Releases {
   deliver(attempt: Attempt, wanted: Wanted): Promise<ObjectChange["action"]>;
   withdraw(attempt: Attempt, entry: Owned, leave: boolean): Promise<"deleted" | "released" | "forgotten">;
+  /** The newest revision of a release, and the objects that it has made. */
+  describe(attempt: Attempt, release: ObjectRef): Promise<{ status: string; revision: number; objects: ObjectRef[] }>;
   takeOver(release: Owned, owner: Owner, signal: AbortSignal): Promise<void>;
 }
 

@@ -19,8 +19,10 @@ export interface WriteOptions {
  * object is still exactly that, and is `Stale` otherwise.
  */
 export interface Backend {
-  /** In another version of its kind, where the one asked for is not served. */
-  get(ref: ObjectRef, signal: AbortSignal): Promise<JsonObject | undefined>;
+  /** Controllers act on the objects here, so that being written and being ready are two things. */
+  hasControllers?: true;
+  /** In another version of its kind, where the one asked for is not served. `as` is a user to impersonate. */
+  get(ref: ObjectRef, signal: AbortSignal, as?: string): Promise<JsonObject | undefined>;
   /** Replaces what this manager applied before. Without `live` it only creates, and is `Stale` if the name is taken. */
   apply(object: JsonObject, live: JsonObject | undefined, options: WriteOptions): Promise<JsonObject>;
   /** Turns `live` into `next`, an edited copy of it, claiming only the fields that differ. */

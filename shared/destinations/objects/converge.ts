@@ -1,4 +1,4 @@
-import { CONTESTED, type ObjectChange, type Outcome } from "../../model/destination.ts";
+import { CONTESTED, type ObjectChange, type Outcome, type Unready } from "../../model/destination.ts";
 import type { Owned } from "../../model/inventory.ts";
 import { isSecret, type ObjectRef, objectKey } from "../../model/objects.ts";
 import { isPlatformFault } from "../../model/platform-fault.ts";
@@ -7,6 +7,8 @@ import { isRelease } from "../../model/release.ts";
 import { makeAmendment } from "./amend.ts";
 import type { Attempt } from "./attempt.ts";
 import { deliver } from "./deliver.ts";
+import { deliverOverlay } from "./overlay.ts";
+import { Readiness } from "./readiness.ts";
 import { isProfile, stageOf, type Wanted } from "./wanted.ts";
 import { withdraw } from "./withdraw.ts";
 
@@ -15,6 +17,8 @@ type Setback = Omit<Outcome, "inventory" | "changes">;
 const STATUS: Record<RefusalCode, Outcome["status"]> = {
   Stale: "waiting",
   NamespaceMissing: "waiting",
+  Absent: "waiting",
+  StepNotReady: "waiting",
   Terminating: "waiting",
   Outdated: "waiting",
   UnknownKind: "waiting",
@@ -37,33 +41,67 @@ const STATUS: Record<RefusalCode, Outcome["status"]> = {
 export async function converge(attempt: Attempt): Promise<Outcome> {
   // An object that something keeps undoing holds up nothing else, not even pruning.
   const contested: Setback[] = [];
-  const setback = (await deliverBoth(attempt, contested)) ?? (await prune(attempt)) ?? contested.at(0);
+  const unready: Unready[] = [];
+  const undelivered = attempt.work.effect?.spec.areSteps
+    ? await deliverAll(attempt, contested, inTurns(attempt, unready))
+    : await deliverBoth(attempt, contested);
+  const setback = undelivered ?? (await prune(attempt)) ?? contested.at(0);
   const inventory = attempt.write.dryRun ? attempt.work.inventory : [...attempt.inventory.values()];
-  return { status: "done", ...setback, inventory, changes: attempt.changes };
+  // What may yet become ready is looked at again, so it speaks for the rest.
+  const first = setback ? undefined : (unready.find(({ isFinal }) => !isFinal) ?? unready[0]);
+  return { status: "done", ...setback, ...(first && { unready: first }), inventory, changes: attempt.changes };
 }
 
 interface Step {
   ref: ObjectRef;
   run(): Promise<ObjectChange["action"]>;
+  /** Asked after the write, also where an earlier call has made that. A Refusal holds up the later steps. */
+  check?(): Promise<void>;
+}
+
+function withRightsOf({ as, subresources, confinement }: Wanted, attempt: Attempt): Attempt {
+  if (!as && !subresources && !confinement) return attempt;
+  return { ...attempt, write: { ...attempt.write, as, subresources, confinement } };
+}
+
+function stepOf(attempt: Attempt, wanted: Wanted): Step {
+  const own = withRightsOf(wanted, attempt);
+  const run = async (): ReturnType<Step["run"]> => {
+    if (wanted.release) return (await attempt.releases()).deliver(own, wanted);
+    return wanted.overlay ? deliverOverlay(own, wanted, wanted.overlay) : deliver(own, wanted);
+  };
+  return { ref: wanted.ref, run };
+}
+
+/** The steps in their own order. Those that are written and not ready, and hold up no other, are added to `unready`. */
+function inTurns(attempt: Attempt, unready: Unready[]): Step[] {
+  return attempt.wanted.map((wanted, index) => {
+    const readiness = new Readiness(withRightsOf(wanted, attempt), wanted);
+    return {
+      ref: wanted.ref,
+      run: async () => readiness.after(await stepOf(attempt, wanted).run()),
+      async check() {
+        const found = await readiness.look();
+        const holdsUpOthers = wanted.ready !== undefined && index < attempt.wanted.length - 1;
+        if (found && holdsUpOthers)
+          throw new Refusal("StepNotReady", `the steps after it wait, since ${found.message}`);
+        if (found) unready.push({ ...found, message: `${wanted.key}: ${found.message}` });
+      },
+    };
+  });
 }
 
 /** A chart may need an object, and an object a chart's kinds, so neither list holds up the other. */
 async function deliverBoth(attempt: Attempt, contested: Setback[]): Promise<Setback | undefined> {
   const { amendments = [] } = attempt.work.effect?.spec ?? {};
-  const stepOf = (wanted: Wanted): Step => {
-    const { ref, as, subresources, confinement, release } = wanted;
-    const own =
-      as || subresources || confinement
-        ? { ...attempt, write: { ...attempt.write, as, subresources, confinement } }
-        : attempt;
-    return { ref, run: async () => (release ? (await attempt.releases()).deliver(own, wanted) : deliver(own, wanted)) };
-  };
+  const stepsOf = (releases: boolean): Step[] =>
+    attempt.wanted.filter(({ release }) => Boolean(release) === releases).map((wanted) => stepOf(attempt, wanted));
   const objects = await deliverAll(attempt, contested, [
-    ...attempt.wanted.filter(({ release }) => !release).map(stepOf),
+    ...stepsOf(false),
     ...amendments.map((amendment) => ({ ref: amendment.ref, run: () => makeAmendment(attempt, amendment) })),
   ]);
   if (objects && isHopeless(objects)) return objects;
-  const releases = await deliverAll(attempt, contested, attempt.wanted.filter(({ release }) => release).map(stepOf));
+  const releases = await deliverAll(attempt, contested, stepsOf(true));
   if (!objects || !releases) return objects ?? releases;
   const unanswered = objects.unanswered || releases.unanswered ? { unanswered: true } : {};
   // The chart that is still to come is the likely reason why a kind is unknown.
@@ -80,13 +118,15 @@ function isHopeless({ status, reason }: Setback): boolean {
 async function deliverAll(attempt: Attempt, contested: Setback[], steps: Step[]): Promise<Setback | undefined> {
   const continueOn = attempt.work.effect?.spec.continueOn;
   let first: Setback | undefined;
-  for (const { ref, run } of steps) {
+  for (const { ref, run, check } of steps) {
     const key = objectKey(ref);
-    if (takeDone(attempt, key)) continue;
     try {
-      ensureTime(attempt);
-      const action = await run();
-      attempt.changes.push({ object: key, action });
+      if (!takeDone(attempt, key)) {
+        ensureTime(attempt);
+        const action = await run();
+        attempt.changes.push({ object: key, action });
+      }
+      if (check) await check();
     } catch (error) {
       const setback = record(attempt, key, ref, error);
       if (setback.reason?.code === CONTESTED) {

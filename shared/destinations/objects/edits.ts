@@ -53,7 +53,7 @@ export function revertEdits(object: JsonObject, edits: Edit[], regardless: Edit[
     const now = valueAt(next, path);
     if (isRoom(edit)) {
       if (isEmpty(now)) put(next, path, undefined);
-    } else if (holds(now, set) || forced.has(placeOf(edit))) {
+    } else if (isStill(now, set) || forced.has(placeOf(edit))) {
       put(next, path, was);
     } else if (was === undefined && Array.isArray(set) && Array.isArray(now)) {
       // Others have added to a list that the patch began.
@@ -62,6 +62,11 @@ export function revertEdits(object: JsonObject, edits: Edit[], regardless: Edit[
     }
   }
   return next;
+}
+
+/** Whether a field still has the value that it was given. The server leaves many a false, zero or empty text out. */
+export function isStill(now: Json | undefined, set: Json): boolean {
+  return holds(now, set) || (now === undefined && (set === false || set === 0 || set === ""));
 }
 
 type Field = { path: FieldPath };

@@ -34,7 +34,7 @@ export function createDestination(
       keyring,
       locks,
       work,
-      wanted: prepare(work.effect?.spec.manifests ?? [], keyring),
+      wanted: prepare(work.effect?.spec ?? { manifests: [] }, keyring),
       write: { manager: FIELD_MANAGER, dryRun: work.dryRun, signal },
       inventory: new Map(work.inventory.map((entry) => [objectKey(entry), entry])),
       changes: [...work.done],

@@ -27,10 +27,11 @@ export interface Ownership {
   tier?: number | undefined;
 }
 
-/** What a patch annotation says. The two sealed parts are opened as a Note: they tell of the object's values. */
+/** What a patch annotation says. The sealed parts are opened as a Note: they tell of the object's values. */
 export interface Patcher extends Owner {
   undo: string;
   claims: string | undefined;
+  layer: string | undefined;
 }
 
 /** Everyone who owns or patches the object with this `metadata`. Marks that cannot be read name nobody. */
@@ -91,12 +92,13 @@ export function patchersOf(object: JsonObject): Patcher[] {
     if (!mark) return [];
     const instance = key.slice(PATCH_ANNOTATION_PREFIX.length);
     const { installation, rule, body } = mark;
-    return [{ installation, rule, instance, undo: textAt(body, "undo"), claims: textAt(body, "claims") || undefined }];
+    const [claims, layer] = ["claims", "layer"].map((part) => textAt(body, part) || undefined);
+    return [{ installation, rule, instance, undo: textAt(body, "undo"), claims, layer }];
   });
 }
 
-export function patcherText({ installation, rule, undo, claims }: Patcher): string {
-  return JSON.stringify({ v: VERSION, installation, rule, undo, claims });
+export function patcherText({ installation, rule, undo, claims, layer }: Patcher): string {
+  return JSON.stringify({ v: VERSION, installation, rule, undo, claims, layer });
 }
 
 export function patchKey({ instance }: Owner): string {

@@ -14,6 +14,7 @@ export const NO_RELEASES: Releases = {
     return "unchanged";
   },
   withdraw: async () => "forgotten",
+  describe: () => Promise.reject(new Refusal("Invalid", NEEDS_CLUSTER)),
   takeOver: () => Promise.reject(new Refusal("Invalid", NEEDS_CLUSTER)),
 };
 

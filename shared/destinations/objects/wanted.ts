@@ -1,6 +1,6 @@
 import { canonicalJson, type JsonObject, objectAt } from "../../model/json.ts";
 import type { Keyring } from "../../model/keyring.ts";
-import type { Manifest, OwnershipTerms, WriteTerms } from "../../model/manifest.ts";
+import type { Desired, Manifest, OwnershipTerms, WriteTerms } from "../../model/manifest.ts";
 import {
   CREATED_FOR_ANNOTATION,
   IMPLICIT_ANNOTATION,
@@ -23,7 +23,7 @@ export interface Wanted extends Omit<Manifest, "ownership" | "write">, Ownership
 }
 
 /** The manifests in the order of delivery. */
-export function prepare(manifests: Manifest[], keyring: Keyring): Wanted[] {
+export function prepare({ manifests, areSteps }: Desired, keyring: Keyring): Wanted[] {
   const wanted = manifests.map(({ ownership, write, ...manifest }) => {
     const written = refOf(manifest.object);
     const ref = { ...written, namespace: namespaceOf(written) };
@@ -31,10 +31,11 @@ export function prepare(manifests: Manifest[], keyring: Keyring): Wanted[] {
     const serverOwned = serverOwnedFields(object);
     const unguarded = serverOwned.length > 0 ? [...serverOwned, ...(write.unguarded ?? [])] : write.unguarded;
     const guarded = withoutUnguarded(object, unguarded);
-    const hash = keyring.fingerprint(canonicalJson(object));
+    const { overlay } = manifest;
+    const hash = keyring.fingerprint(canonicalJson(overlay ? [object, overlay.rank, overlay.fields?.id] : object));
     return { ...manifest, ...ownership, ...write, object, unguarded, guarded, ref, key: objectKey(ref), hash };
   });
-  return wanted.sort((a, b) => stageOf(a.ref) - stageOf(b.ref));
+  return areSteps ? wanted : wanted.sort((a, b) => stageOf(a.ref) - stageOf(b.ref));
 }
 
 /**

@@ -7,6 +7,7 @@ import { isRefusal, Refusal } from "../../model/refusal.ts";
 import { isRelease } from "../../model/release.ts";
 import { type Attempt, amend, askToLookAgain, ensureCurrent, untilFresh } from "./attempt.ts";
 import { annotation, patchersOf, patchKey, RELEASE_NAME, RELEASE_NAMESPACE, sameRule, unmarked } from "./marks.ts";
+import { withdrawOverlay } from "./overlay.ts";
 import { ourOwnership, withOwnership } from "./own.ts";
 import { unpatch, withPatchesOf } from "./patch.ts";
 import { defines, inNamespace, isNamespace, isProfile } from "./wanted.ts";
@@ -32,7 +33,10 @@ export function withdraw(attempt: Attempt, key: string, entry: Owned, staying: O
     if (staying.some((ref) => defines(live, ref))) return "kept";
 
     const ownership = ourOwnership(work.owner, live, entry);
-    if (!ownership) return (await unpatch(attempt, live, leave)) ? "released" : "forgotten";
+    if (!ownership) {
+      const wasPatched = (await withdrawOverlay(attempt, live, leave)) || (await unpatch(attempt, live, leave));
+      return wasPatched ? "released" : "forgotten";
+    }
     if (isTerminating(live)) return deleted(live);
 
     ownership.wishes.delete(work.owner.instance);

@@ -4,6 +4,7 @@ import type { Limits } from "../../model/limits.ts";
 import { isSecret, mayDeclareSecret, objectKey, refOf } from "../../model/objects.ts";
 import { type Reason, SourceError } from "../../model/problem.ts";
 import { formatPath } from "../../schema/check.ts";
+import { markerAdvice } from "../../schema/marker-slips.ts";
 import type { YamlDocument } from "../../template/yaml/read.ts";
 import { readInPieces } from "./file-pieces.ts";
 
@@ -32,7 +33,7 @@ export function readDocuments({ path: file, text }: SourceFile, limits: Limits, 
   } catch (error) {
     if (!(error instanceof SourceError)) throw error;
     const location = { file, ...(error.position ?? { line: 1, column: 1 }) };
-    report.error(error.code, location, error.describe(mayDeclareSecret(text)));
+    report.error(error.code, location, error.describe(mayDeclareSecret(text)) + markerAdvice(text, location.line));
     return [];
   }
 }

@@ -1,4 +1,5 @@
 import type { PendingApproval } from "../../model/approval.ts";
+import { isEnd } from "../../model/decision.ts";
 import { Halt } from "../../model/halt.ts";
 import { textWithoutHidden } from "../../model/hidden.ts";
 import { isGroup } from "../../model/identity.ts";
@@ -181,7 +182,7 @@ class Counter {
     const answer = await decide(this.#ctx, { revision, rule, identity, input, previous, ...(members && { members }) });
     this.#ctx.signal.throwIfAborted();
     await this.#restOn(answer.reader.reads);
-    if (answer.decision.action === "Delete" && answer.decision.edit === "drastic") this.#count.cause = "reshaped";
+    if (isEnd(answer.decision) && answer.decision.edit === "drastic") this.#count.cause = "reshaped";
     const { action } = answer.decision;
     // Otherwise an edit made during an outage would delete unchecked at the first poll after it.
     const polls = roleOf(revision.rules.get(rule), identity)?.triggers.some(({ on }) => on === "poll");

@@ -1,4 +1,5 @@
-import { selectFrom } from "../../match/labels.ts";
+import { cachedIn } from "../../helpers/cache.ts";
+import { selectFrom, selectInNamespace } from "../../match/labels.ts";
 import { FLUX_SOURCES } from "../../model/artifact.ts";
 import { ClusterError } from "../../model/cluster.ts";
 import type { Document } from "../../model/document.ts";
@@ -14,7 +15,12 @@ import { liveDocument } from "./documents.ts";
 import type { Revision } from "./revision.ts";
 
 /** Something that a render can read. As JSON it is a key of `Reads`, so its shape is part of the stored format. */
-export type Read = ["rule"] | ["management"] | ["cluster", string] | ["select", Requirement[]] | ["object", ObjectRef];
+export type Read =
+  | ["rule"]
+  | ["management"]
+  | ["cluster", string]
+  | ["select", Requirement[], namespace?: string]
+  | ["object", ObjectRef];
 
 /** The fingerprints of what was read from the management cluster start with this. They are polled. */
 export const LIVE = "live:";
@@ -39,6 +45,20 @@ export function selectClusters(revision: Revision, selector: Requirement[]): str
     known.set(selector, selected.map(({ key }) => key).sort());
   }
   return known.get(selector) as string[];
+}
+
+const selectionsWithin = new WeakMap<Revision, Map<string, string[]>>();
+/** Each event may bring a selector of its own. */
+const MOST_SELECTIONS = 1000;
+
+export function selectWithin(revision: Revision, namespace: string, selector: Requirement[]): string[] {
+  const known = selectionsWithin.get(revision) ?? new Map<string, string[]>();
+  selectionsWithin.set(revision, known);
+  return cachedIn(known, MOST_SELECTIONS, JSON.stringify([namespace, selector]), () =>
+    selectInNamespace(revision.clusters.values(), namespace, selector)
+      .map(({ key }) => key)
+      .sort(),
+  );
 }
 
 /** Where an object is to be had: in the catalog, which may lack it, or else in the management cluster. */
@@ -114,7 +134,8 @@ export function catalogFingerprint(revision: Revision, rule: string, read: Exclu
       return hashOnce(cluster, content) + others.join();
     }
     case "select": {
-      const keys = selectClusters(revision, read[1]);
+      const [, selector, namespace] = read;
+      const keys = namespace ? selectWithin(revision, namespace, selector) : selectClusters(revision, selector);
       return hashOnce(keys, () => keys);
     }
   }

@@ -3,7 +3,7 @@ import type { Log, Metrics } from "../../model/telemetry.ts";
 import type { Catalogs } from "../catalog/catalogs.ts";
 
 /** Under these, an answer quotes an event or an object, whose own `cluster` is not ours to change. */
-const QUOTED = new Set(["attributes", "event", "data", "profile", "objects", "fields"]);
+const QUOTED = new Set(["attributes", "event", "data", "profile", "objects", "fields", "outputs"]);
 
 /** A copy in which each `cluster` is a name. */
 function withNames(value: unknown, catalogs: Catalogs): unknown {

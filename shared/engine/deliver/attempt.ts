@@ -139,6 +139,7 @@ async function conclude(
     inventory: outcome.inventory,
     changes:
       wrote(outcome) || !done || delivery.generation !== stored?.value.generation ? outcome.changes : delivery.changes,
+    unready: outcome.unready && { ...outcome.unready, since: unreadySince(ctx, attempt) },
     delivered: done && !dryRun ? effect !== null : delivery.delivered,
     recheck: done && rechecking ? undefined : delivery.recheck,
     changedAt: !dryRun && outcome.changes.some(isWrite) ? ctx.now() : delivery.changedAt,
@@ -158,6 +159,7 @@ async function conclude(
   const news =
     result.generation !== before?.generation ||
     result.status !== before.status ||
+    !result.unready !== !before.unready ||
     result.reason?.code !== before.reason?.code;
   const notify = news ? effect?.policy.notify : undefined;
   if (notify === "instance" && instance) await addDecision(ctx, result.rule, instance.identity);
@@ -166,6 +168,11 @@ async function conclude(
   const instanceRow = await attempt.instanceRow;
   if (instanceRow) await settleAlone(ctx, instanceRow, saved.value);
   return DONE;
+}
+
+/** New content starts the wait afresh, and with it the short pauses between looks. */
+function unreadySince(ctx: Context, { delivery }: Attempt): number {
+  return (delivery.completed === delivery.desired && delivery.unready?.since) || ctx.now();
 }
 
 /**

@@ -1,7 +1,7 @@
 import type { Destination } from "../../model/destination.ts";
 import type { Effect } from "../../model/effect.ts";
 import type { Owned } from "../../model/inventory.ts";
-import { OBJECTS, objectNames } from "../../model/manifest.ts";
+import { KEPT_ORIGIN, OBJECTS, objectNames } from "../../model/manifest.ts";
 import { objectKey } from "../../model/objects.ts";
 import type { Rule } from "../../model/rule.ts";
 import type { Context } from "../context.ts";
@@ -51,6 +51,8 @@ export function orphanedOrigins(
   inventory: Owned[],
 ): string[] {
   const orphans = rule?.prunePolicy.orphans;
-  const orphaned = orphans ? inventory.filter((owned) => orphans(owned, instance?.wanted ? "alive" : "ended")) : [];
+  const orphaned = inventory.filter(
+    (owned) => owned.origin === KEPT_ORIGIN || orphans?.(owned, instance?.wanted ? "alive" : "ended"),
+  );
   return [...new Set(orphaned.map(({ origin }) => origin))];
 }

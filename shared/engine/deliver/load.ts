@@ -94,6 +94,7 @@ async function render(
     catalog: catalog.number,
     reads: reader.reads,
     refreshMs: reader.refreshMs,
+    outputs: isHalted ? undefined : effect?.outputs,
     memo: isHalted ? { ...memo, ...reader.memo.used } : reader.memo.used,
     secret: before.secret || reader.secrecy.sawSecret,
     hidden: hiddenAfter(before, reader.secrecy, () => (isHalted ? [] : namesOf(ctx, effect))),

@@ -1,4 +1,5 @@
 // The second third of a delivery: deciding what to do. Nothing here reads or writes anything.
+
 import type { ConcurrencyLimit, Effect } from "../../model/effect.ts";
 import { Halt } from "../../model/halt.ts";
 import type { Owned } from "../../model/inventory.ts";
@@ -10,7 +11,7 @@ import type { Delivery, DeliveryProgress, Instance } from "../store/records.ts";
 import { isCheckFailure } from "./checks/run.ts";
 import { hasDrifted } from "./drift.ts";
 import { mergeInventories } from "./inventory.ts";
-import { readsAlike } from "./record.ts";
+import { awaitsReadiness, readsAlike } from "./record.ts";
 import type { ReconcileRequest } from "./requests.ts";
 import { skipped } from "./results.ts";
 
@@ -110,7 +111,8 @@ function writeUnlessDone(situation: Situation, target: Target<KnownCluster>, eff
   // A withdrawal that had nothing to take away has kept the aim of the attempt before it.
   const isWantedAgain = effect !== null && previous?.status === "withdrawn";
   const isSameAim = previous?.desired === aim.desired && previous.access === aim.access && !isWantedAgain;
-  if (isSameAim && (previous.status === "failed" ? request.force !== "retry" : isSettled(previous.status) && !verify)) {
+  const isDone = previous !== undefined && isSettled(previous.status) && !verify && !awaitsReadiness(previous);
+  if (isSameAim && (previous.status === "failed" ? request.force !== "retry" : isDone)) {
     return readsAlike(delivery, previous) ? { action: "Skip" } : { action: "Record", delivery };
   }
   const isTrusted = previous?.status === "delivered" && previous.access === aim.access;

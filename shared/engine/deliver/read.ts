@@ -40,8 +40,10 @@ export function targetReports({ tables }: Context, instance: Instance): Promise<
 }
 
 export function targetReport(instance: Instance, target: string, delivery: Delivery | undefined): TargetReport {
-  if (!delivery || !hasSeen(instance, delivery)) return { target, status: "pending", changed: [], changedAt: 0 };
+  if (!delivery || !hasSeen(instance, delivery))
+    return { target, status: "pending", isReady: false, changed: [], changedAt: 0 };
   const { status, reason, changes, updatedAt, changedAt = updatedAt } = delivery;
   const written = changes.filter(({ action }) => action === "created" || action === "configured");
-  return { target, status, reason, changed: written.map(({ object }) => object), changedAt };
+  const isReady = status === "delivered" && !delivery.unready;
+  return { target, status, reason, isReady, changed: written.map(({ object }) => object), changedAt };
 }

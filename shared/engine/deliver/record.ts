@@ -81,10 +81,14 @@ export async function saveDelivery(
   return saved;
 }
 
-function indexOf(
-  ctx: Context,
-  { status, cluster, sourceCluster, since, limitName, recheck, drift, refreshMs, reason, updatedAt: now }: Delivery,
-): Index {
+/** All is written, and something of it is to be looked at until it is ready. */
+export function awaitsReadiness({ status, unready }: Delivery): boolean {
+  return status === "delivered" && unready?.isFinal === false;
+}
+
+function indexOf(ctx: Context, delivery: Delivery): Index {
+  const { status, cluster, sourceCluster, since, limitName, recheck, drift, refreshMs, reason, unready } = delivery;
+  const now = delivery.updatedAt;
   const { retryMaxMs, verifyMs, journalMs } = ctx.settings;
   const tag = drift ? TAGS.drift(cluster) : undefined;
   // Something else wakes these; being due is only the net under a wake-up that was lost.
@@ -114,8 +118,9 @@ function indexOf(
     case "delivered":
     case "dry-run": {
       const pauseMs = drift || status === "dry-run" ? Math.min(verifyMs, refreshMs ?? verifyMs) : refreshMs;
-      const again = pauseMs === undefined ? undefined : now + pauseMs;
-      return { tag, dueAt: recheck ? Math.min(recheckAt(ctx, { recheck }), again ?? Infinity) : again };
+      const readiness = unready && awaitsReadiness(delivery) ? backOff(now, unready.since, 1000, verifyMs) : Infinity;
+      const dueAt = Math.min(now + (pauseMs ?? Infinity), recheckAt(ctx, delivery), readiness);
+      return { tag, dueAt: dueAt === Infinity ? undefined : dueAt };
     }
   }
 }

@@ -1,3 +1,4 @@
+import { isEnd } from "../../model/decision.ts";
 import { referenceTo, resourceChangeOf } from "../../model/event.ts";
 import { hashOf } from "../../model/hash.ts";
 import type { Reason } from "../../model/problem.ts";
@@ -18,10 +19,10 @@ export function advance(question: Question, answer: Answer, catalog: number, now
   // No event's outcome is read from a group's children.
   if (!next || identity.parent) return next;
   const { decision } = answer;
-  const isForced =
-    decision.action === "Delete" && input === previous?.input && (decision.edit || isForcedEnd(decision));
+  const isForced = isEnd(decision) && input === previous?.input && (decision.edit || isForcedEnd(decision));
+  const tookEffect = decision.action === "Create" || isEnd(decision);
   const isAnswer = input && decision.action !== "Skip" && !isForced;
-  const term = termAfter(previous, next, isAnswer ? { input, action: decision.action } : undefined);
+  const term = termAfter(previous, next, isAnswer ? { input, action: decision.action, tookEffect } : undefined);
   const event = term?.eventless ? undefined : term?.event;
   const origin = next.generation === previous?.generation ? previous.origin : event;
   return { ...next, term, origin };
@@ -49,12 +50,13 @@ function decided(question: Question, answer: Answer, catalog: number, now: numbe
   const lasting = previous?.input?.fromParent && !input?.fromParent ? previous.input : input;
   const role = roleOf(question.revision.rules.get(rule), identity);
   const stuck = action === "Wait" || action === "Fail";
-  const wanted = stuck ? previous?.wanted : answer.wanted;
+  const isEnding = action === "Delete" && !isEnd(decision);
+  const wanted = answer.wanted ?? (stuck ? previous?.wanted : undefined);
   // Taking the time keeps generations apart after an instance has expired and come again.
   const changed = !previous || wanted?.hash !== previous.wanted?.hash;
   const generation = changed ? Math.max(now, (previous?.generation ?? 0) + 1) : previous.generation;
   // A relist brings a resource back, but nothing would bring back an event.
-  const kept = decision.action !== "Delete" || (decision.edit !== undefined && identity.ordered);
+  const kept = !isEnd(decision) || (decision.edit !== undefined && identity.ordered);
   const replacesGoodEvent = previous?.status === "active" && previous.input?.order.hash !== input?.order.hash;
   // An event's trace ends once it has taken effect: what an edit changes later is no part of it.
   const stillAtWork = input === previous?.input && (!changed || previous?.status !== "active");
@@ -62,7 +64,7 @@ function decided(question: Question, answer: Answer, catalog: number, now: numbe
     rule,
     id: instanceId(rule, identity),
     identity,
-    status: decision.action === "Create" && decision.waiting ? "waiting" : STATUS[action],
+    status: decision.action === "Create" && decision.waiting ? "waiting" : STATUS[isEnding ? "Create" : action],
     reason,
     input: !kept ? undefined : decision.action === "Create" && role?.digestsOnly ? withoutContent(lasting) : lasting,
     accepted: stuck && identity.ordered ? (replacesGoodEvent ? previous.input : previous?.accepted) : undefined,
@@ -73,9 +75,9 @@ function decided(question: Question, answer: Answer, catalog: number, now: numbe
     createdGeneration: previous?.wanted ? previous.createdGeneration : generation,
     catalog,
     reads: kept ? reader.reads : {},
-    memo: stuck ? { ...previous?.memo, ...reader.memo.used } : action === "Delete" ? {} : reader.memo.used,
+    memo: stuck || isEnding ? { ...previous?.memo, ...reader.memo.used } : action === "Delete" ? {} : reader.memo.used,
     resourceVersion: reader.resourceVersion,
-    retry: reader.interrupted,
+    retry: reader.interrupted || decision.polls === true,
     usedMembers: answer.members ? true : undefined,
     wakeAt: decision.wakeAt,
     trace: currentTrace() ?? (stillAtWork ? previous?.trace : undefined),

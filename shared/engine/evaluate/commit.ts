@@ -1,4 +1,5 @@
 import type { Decision } from "../../model/decision.ts";
+import { EXPIRED } from "../../model/decision.ts";
 import { subjectOfEvent } from "../../model/event.ts";
 import { hashOf } from "../../model/hash.ts";
 import type { Identity } from "../../model/identity.ts";
@@ -20,13 +21,15 @@ import { isStuck, withStuckIndex } from "../store/stuck-index.ts";
 import type { Stored } from "../store/table.ts";
 import { instanceId, KEYS, TAGS } from "../store/tables.ts";
 import { addDecision } from "../sweep/tasks.ts";
+import { Admitter, type TurnedAway } from "./admission.ts";
 import { advance, differs } from "./advance.ts";
-import { decide, EXPIRED } from "./decide.ts";
+import { decide } from "./decide.ts";
 import { noteInclusions } from "./inclusions.ts";
 import { entriesAbout } from "./journal.ts";
 import { locate } from "./locate.ts";
-import { removeMessages, sendMessages } from "./messages.ts";
+import { removeMessages, revisitAll, sendMessages } from "./messages.ts";
 import { compareOrder } from "./order.ts";
+import { announceSeats } from "./seats.ts";
 import { keepPastTerm, noteInHistory, termAfter } from "./terms.ts";
 
 export interface Evaluated {
@@ -54,11 +57,14 @@ const DISPLACED: Reason = {
 export async function evaluateInstance(
   ctx: Context,
   rule: string,
-  identity: Identity,
+  routed: Identity,
   input?: Input,
   stillWanted?: StillWanted,
 ): Promise<Evaluated> {
-  const first = await evaluateOnce(ctx, rule, identity, input, stillWanted);
+  const admitter = input && routed.ordered ? await Admitter.for(ctx, rule, routed, input) : undefined;
+  const identity = admitter ? await admitter.identify(routed) : routed;
+  if ("decision" in identity) return unreached(rule, identity);
+  const first = await evaluateOnce(ctx, rule, identity, input, { stillWanted, admitter });
   // A resource is read again after each commit. Otherwise: (1) this worker reads the resource, and stalls; (2) the resource
   // changes back, and another worker finds nothing to write; (3) this worker commits the resource as it once was.
   const live = identity.resource !== undefined && !identity.ordered;
@@ -69,12 +75,17 @@ export async function evaluateInstance(
   return first;
 }
 
+function unreached(rule: string, { identity, decision }: TurnedAway): Evaluated {
+  const instance = instanceId(rule, identity);
+  return { instance, decision, committed: false, secret: false, generation: undefined, term: undefined };
+}
+
 async function evaluateOnce(
   ctx: Context,
   rule: string,
   asked: Identity,
   given: Input | undefined,
-  stillWanted?: StillWanted,
+  { stillWanted, admitter }: { stillWanted?: StillWanted | undefined; admitter?: Admitter | undefined } = {},
 ): Promise<Evaluated & { catalog: number }> {
   for (;;) {
     const { identity, stored, displaced } = await locate(ctx, rule, asked, given);
@@ -98,6 +109,8 @@ async function evaluateOnce(
       ? !given && previous?.status === "deleted" && !(await mayReturn(ctx, previous, input))
       : !isGroup(identity) && !previous?.wanted?.kept;
     if (over) return skip("Withdrawn", "it has been withdrawn");
+    const turnedAway = await admitter?.check(identity, previous);
+    if (turnedAway) return { ...unreached(rule, turnedAway), catalog: catalog.number };
     if (given && identity.ordered && previous?.order && compareOrder(given.order, previous.order) < 0) {
       return skip("Stale", "a newer event for this identity has already been handled");
     }
@@ -112,13 +125,14 @@ async function evaluateOnce(
     const committed = next !== undefined && differs(next, previous);
     if (committed && stillWanted && !(await stillWanted())) return skip("Stale", "its group has been decided again");
     if (next?.status === "failed" && (committed || (given && identity.ordered))) await postFailure(ctx, next);
-    const { messages = [], counts = [], status } = answer.decision.emit ?? {};
+    const { messages = [], revisit = [], counts = [], status } = answer.decision.emit ?? {};
     await sendMessages(ctx, rule, messages);
+    await revisitAll(ctx, rule, revisit);
     if (committed) {
       await noteReads(ctx, rule, catalog.number, next.reads, undefined);
       if (displaced && !(await withdrawInstance(ctx, displaced, DISPLACED))) continue;
-      if (!(await commitInstance(ctx, stored, identity.resource && !identity.ordered ? { ...next, readAt } : next)))
-        continue;
+      const dated = identity.resource && !identity.ordered ? { ...next, readAt } : next;
+      if (!(await commitInstance(ctx, stored, dated, answer.reader.seatsSeen))) continue;
       for (const count of counts) ctx.metrics.countForKind(count);
       if (status) await askForReport(ctx, rule);
     } else if (given && identity.ordered && previous && stored.dueAt !== undefined && next) {
@@ -165,7 +179,9 @@ export async function commitInstance(
   ctx: Context,
   stored: Stored<Instance> | undefined,
   proposed: Instance,
+  seatsSeen: ReadonlyMap<string, number> = new Map(),
 ): Promise<boolean> {
+  if (!(await announceSeats(ctx, stored, proposed, seatsSeen))) return false;
   const previous = stored?.value;
   // A decision has set the term. Whatever else changes an instance has only copied it.
   const termed =

@@ -1,6 +1,7 @@
 import { stampTime } from "../../helpers/stamp.ts";
 import type { Decision } from "../../model/decision.ts";
-import { Halt } from "../../model/halt.ts";
+import { EXPIRED, isEnd, wishOf } from "../../model/decision.ts";
+import { CUT_SHORT, Halt } from "../../model/halt.ts";
 import { hashOfText } from "../../model/hash.ts";
 import { reasonWithoutHidden } from "../../model/hidden.ts";
 import { isGroup, isNameless, NO_CLUSTER } from "../../model/identity.ts";
@@ -10,7 +11,7 @@ import type { Rule } from "../../model/rule.ts";
 import { roleOf } from "../catalog/roles.ts";
 import type { Context } from "../context.ts";
 import { RecordingReader } from "../reader/index.ts";
-import { CUT_SHORT } from "../reader/runaways.ts";
+import { joined } from "../reader/secrecy.ts";
 import type { Wanted } from "../store/records.ts";
 import { instanceId } from "../store/tables.ts";
 import { waitForCluster, waitForHeir } from "./missing-cluster.ts";
@@ -20,14 +21,13 @@ import { inputFor } from "./question.ts";
 export interface Answer extends Consulted {
   decision: Decision<unknown>;
   reader: RecordingReader;
-  /** After a Create. */
+  /** After a decision with a Wish. */
   wanted: Wanted | undefined;
 }
 
 export const VANISHED: Reason = { code: "Gone", message: "the resource that it was made for no longer matches" };
 export const KEPT: Reason = { code: "Kept", message: "its objects stay as they were found until its next event" };
 
-export const EXPIRED = "Expired";
 const RULE_REMOVED = "RuleRemoved";
 const EXPIRY = withdrawal(EXPIRED, "no event has renewed it within the rule's fairlead.dev/ttl");
 
@@ -35,10 +35,12 @@ const EXPIRY = withdrawal(EXPIRED, "no event has renewed it within the rule's fa
 export async function decide(ctx: Context, question: Question): Promise<Answer> {
   ctx.signal.throwIfAborted();
   const { revision, identity, input, previous } = question;
+  const instance = instanceId(question.rule, identity);
   const reader = new RecordingReader(ctx, {
     revision,
     rule: question.rule,
-    guard: await ctx.controls.guard(input && `${instanceId(question.rule, identity)} ${input.order.hash}`),
+    instance,
+    guard: await ctx.controls.guard(input && `${instance} ${input.order.hash}`),
     memo: previous?.memo ?? {},
     secret: input?.secret ?? false,
     exists: previous?.wanted !== undefined,
@@ -58,22 +60,27 @@ export async function decide(ctx: Context, question: Question): Promise<Answer> 
     if (expiresAt !== undefined && expiresAt <= ctx.now()) return answer(EXPIRY);
   }
   const staysAsFound = !input && previous?.wanted?.kept && (!isGroup(identity) || decision.action === "Skip");
-  if (decision.action === "Delete" && (!staysAsFound || decision.edit)) return answer(decision);
+  if (isEnd(decision) && (!staysAsFound || decision.edit)) return answer(decision);
   if (expiresAt !== undefined) decision = { ...decision, wakeAt: Math.min(expiresAt, decision.wakeAt ?? expiresAt) };
   if (staysAsFound && previous.wanted) {
     Object.assign(reader.memo.used, previous.memo);
     const { targets } = previous.wanted;
     return answer({ action: "Create", reason: KEPT, state: null, targets, wakeAt: decision.wakeAt }, previous.wanted);
   }
-  if (decision.action !== "Create") return answer(decision);
+  const wish = wishOf(decision);
+  if (!wish) return answer(decision);
 
-  const { sawSecret, hidden } = reader.secrecy;
-  const { state, targets, children } = decision;
+  const { state, targets, seats } = wish;
+  const children = decision.action === "Create" ? decision.children : undefined;
+  // What is wanted meanwhile comes of the earlier state, and is as secret as that was.
+  const earlier = decision.action === "Create" ? undefined : previous?.wanted;
+  const hidden = joined(earlier?.hidden, reader.secrecy.hidden);
   const wanted = {
     state,
     targets,
-    secret: sawSecret && !roleOf(rule, identity)?.digestsOnly,
+    secret: (reader.secrecy.sawSecret || earlier?.secret === true) && !roleOf(rule, identity)?.digestsOnly,
     ...(hidden && { hidden }),
+    ...(seats && { seats }),
   };
   // A group's children are part of what it commits, so that its generation fences a worker with other children. Otherwise:
   // (1) a worker decides on the child A, and stalls; (2) another commits the child B under the same generation; (3) the

@@ -1,3 +1,4 @@
+import { stampTime } from "../../helpers/stamp.ts";
 import { Halt } from "../../model/halt.ts";
 import type { Identity } from "../../model/identity.ts";
 import type { DecisionInput, RoleType } from "../../model/role.ts";
@@ -42,6 +43,7 @@ export function inputFor(
   return {
     identity,
     ...unwrap(input),
+    receivedAt: input && stampTime(input.order.received),
     previous: previous?.wanted?.state ?? undefined,
     found: previous?.wanted?.kept === true,
     async inbox() {

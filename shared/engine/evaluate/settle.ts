@@ -1,5 +1,3 @@
-import { stampOf } from "../../helpers/stamp.ts";
-import { resourceEvent, WATCH_SOURCE } from "../../model/event.ts";
 import { isPlatformFault } from "../../model/platform-fault.ts";
 import type { Schedule } from "../../model/store.ts";
 import type { Catalog } from "../catalog/catalog.ts";
@@ -15,8 +13,8 @@ import { KEYS } from "../store/tables.ts";
 import { addDecision } from "../sweep/tasks.ts";
 import { evaluateInstance } from "./commit.ts";
 import { reconsider } from "./group.ts";
+import { lookAt } from "./messages.ts";
 import { CLUSTER_GONE } from "./missing-cluster.ts";
-import { orderOf } from "./order.ts";
 
 /**
  * Continues whatever a commit left open: a retry, a catalog that changed meanwhile, deliveries that have not heard of
@@ -96,7 +94,8 @@ export async function settleAlone(ctx: Context, stored: Stored<Instance>, delive
   const polled = [instance.reads, delivery.reads].some((reads) =>
     Object.values(reads).some((each) => each.startsWith(LIVE)),
   );
-  if ((instance.status !== "active" && !over) || polled || instance.usedMembers || mayBeLate(ctx, instance)) return;
+  const needsRecheck = polled || instance.retry || instance.usedMembers || mayBeLate(ctx, instance);
+  if ((instance.status !== "active" && !over) || needsRecheck) return;
   // A catalog that is published after this read has its refresh find both records.
   if ((await ctx.tables.head.get(KEYS.head))?.value.number !== instance.catalog) return hurry();
   await ctx.tables.instances.reschedule(stored, { dueAt: instance.wakeAt, expiresAt: expiryOf(ctx, instance) });
@@ -112,16 +111,10 @@ function mayBeLate(ctx: Context, { readAt }: Instance): boolean {
   return readAt !== undefined && ctx.now() - readAt > 2 * ctx.settings.settleMs;
 }
 
-/** A withdrawn instance has no stored event, so this brings a watch event of its own. */
-async function lookAgain(ctx: Context, catalog: Catalog, { rule, id, identity, input }: Instance): Promise<void> {
+async function lookAgain(ctx: Context, catalog: Catalog, { rule, identity, input }: Instance): Promise<void> {
   const cluster = catalog.revisionOf(rule).clusters.get(identity.cluster);
   if (!identity.resource || !cluster || !ctx.connections.canAsk(cluster)) return;
-  const { apiVersion, kind, namespace, name } = identity.resource;
-  const event = resourceEvent(
-    { apiVersion, kind, metadata: { namespace, name } },
-    { id, source: WATCH_SOURCE, cluster: cluster.key },
-  );
-  await evaluateInstance(ctx, rule, identity, input ?? { event, order: orderOf(event, stampOf(ctx.now(), 0)) });
+  await evaluateInstance(ctx, rule, identity, input ?? lookAt(ctx, rule, identity));
 }
 
 function expiryOf(ctx: Context, { status, identity, wanted }: Instance): number | undefined {

@@ -1,6 +1,7 @@
 // Which event each generation of an instance stands for. The outcome of an event is read from that.
 
 import type { Action } from "../../model/decision.ts";
+import { EXPIRED } from "../../model/decision.ts";
 import type { InstanceChange } from "../../model/explanation.ts";
 import { hashOf } from "../../model/hash.ts";
 import { isGroup } from "../../model/identity.ts";
@@ -8,7 +9,6 @@ import type { EventRef } from "../../model/outcome.ts";
 import type { Context } from "../context.ts";
 import type { Term } from "../store/journal.ts";
 import type { Input, Instance } from "../store/records.ts";
-import { EXPIRED } from "./decide.ts";
 import { noteChange } from "./lists.ts";
 
 const ACTIONS = { active: "Create", deleted: "Delete", waiting: "Wait", failed: "Fail" } as const;
@@ -17,6 +17,8 @@ const ACTIONS = { active: "Create", deleted: "Delete", waiting: "Wait", failed: 
 export interface Answered {
   input: Input;
   action: Action;
+  /** False for a Wait, a Fail, and a Delete whose objects stay for a while. */
+  tookEffect: boolean;
 }
 
 export function refOfInput({ event, order }: Input): EventRef {
@@ -35,7 +37,7 @@ export function termAfter(
   const changed = generation !== previous?.generation;
   const event = answered?.input.journaled ? refOfInput(answered.input) : undefined;
   const action = answered?.action ?? ACTIONS[next.status];
-  const worked = action === "Create" || action === "Delete";
+  const worked = answered?.tookEffect ?? (action === "Create" || action === "Delete");
   const first = worked && { generations: { from: generation, to: generation }, inherited: !changed || undefined };
 
   if (event && (event.hash !== term?.event.hash || event.received !== term.event.received)) {

@@ -2,7 +2,7 @@ import { passOn } from "../../helpers/fault.ts";
 import type { Cluster, Query } from "../../model/cluster.ts";
 import { ClusterError } from "../../model/cluster.ts";
 import type { Document } from "../../model/document.ts";
-import { Halt } from "../../model/halt.ts";
+import { CUT_SHORT, Halt } from "../../model/halt.ts";
 import { reasonWithoutHidden } from "../../model/hidden.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { versionOf } from "../../model/kubernetes.ts";
@@ -13,14 +13,13 @@ import type { Reason } from "../../model/problem.ts";
 import { unexpected } from "../../model/problem.ts";
 import type { Clusters, Reader } from "../../model/reader.ts";
 import type { Service } from "../../model/service.ts";
-import { selectClusters } from "../catalog/reads.ts";
+import { selectClusters, selectWithin } from "../catalog/reads.ts";
 import { askCluster } from "../clusters/health.ts";
 import type { Context } from "../context.ts";
 import type { Reads } from "../store/records.ts";
 import { MemoRecord } from "./memo.ts";
 import type { ReaderOptions } from "./recording.ts";
 import { Recording } from "./recording.ts";
-import { CUT_SHORT } from "./runaways.ts";
 import type { SecrecyRecord } from "./secrecy.ts";
 import { openService } from "./services.ts";
 
@@ -50,6 +49,10 @@ export class RecordingReader implements Reader {
     return this.#recording.refreshMs;
   }
 
+  get seatsSeen(): ReadonlyMap<string, number> {
+    return this.#recording.seatsSeen;
+  }
+
   /** Runs a rule's code. Whatever goes wrong in it comes back as a Halt. */
   async attempt<Result>(run: () => Promise<Result>): Promise<Result | Halt> {
     try {
@@ -73,8 +76,8 @@ export class RecordingReader implements Reader {
     return new Halt(action, reasonWithoutHidden(reason, this.secrecy.hidden));
   }
 
-  async get(ref: ObjectRef): Promise<Document | undefined> {
-    const document = await this.#recording.findReadable(ref);
+  async get(ref: ObjectRef, as?: string): Promise<Document | undefined> {
+    const document = await this.#recording.findReadable(ref, as);
     if (document && isSecret(ref)) this.secrecy.sawSecret = true;
     return document;
   }
@@ -89,7 +92,7 @@ export class RecordingReader implements Reader {
     const { revision, rule, exists } = this.#recording.options;
     const cluster = revision.clusters.get(key);
     if (isSecret(ref)) this.secrecy.sawSecret = true;
-    if (!cluster || !ctx.connections.canAsk(cluster)) return fallback ?? ctx.offlineClusters?.get(key, ref);
+    if (!cluster || !ctx.connections.canAsk(cluster)) return ctx.offlineClusters?.get(key, ref) ?? fallback;
     const object = await askCluster(ctx, revision, cluster, (api) => api.get(ref, ctx.signal, as)).catch(
       (error: unknown) => {
         // Another source's watch reports objects that this tenant may not see.
@@ -134,6 +137,10 @@ function recordedClusters(recording: Recording): Clusters {
     select(selector) {
       recording.note(["select", selector]);
       return selectClusters(revision, selector);
+    },
+    within(namespace, selector) {
+      recording.note(["select", selector, namespace]);
+      return selectWithin(revision, namespace, selector);
     },
     management() {
       recording.note(["management"]);

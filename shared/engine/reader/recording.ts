@@ -19,6 +19,8 @@ import { SecrecyRecord } from "./secrecy.ts";
 export class Recording {
   readonly reads: Reads = {};
   readonly secrecy: SecrecyRecord;
+  /** By cluster, how many seats were found taken. */
+  readonly seatsSeen = new Map<string, number>();
   /** How soon something that was downloaded should be fetched again. */
   refreshMs: number | undefined;
   readonly ctx: Context;
@@ -45,8 +47,13 @@ export class Recording {
     return document;
   }
 
-  async findReadable(ref: ObjectRef): Promise<Document | undefined> {
+  async findReadable(ref: ObjectRef, as?: string): Promise<Document | undefined> {
+    const { ctx, options } = this;
     const document = await this.find(ref);
+    const { management } = options.revision;
+    // The server refuses a user who may not read the object, whether or not the object exists.
+    if (as && management && ctx.connections.canAsk(management) && (!document || document.live))
+      await askCluster(ctx, options.revision, management, (api) => api.get(ref, ctx.signal, as));
     if (!document || !isSopsEncrypted(document.object)) return document;
     const message = `${objectKey(document.ref)} ${SOPS_FAULT}`;
     throw new Halt("Fail", { code: ENCRYPTED, message, location: document.locateKey(["sops"]) });
@@ -69,6 +76,8 @@ export interface ReaderOptions {
   secret: boolean;
   /** From the first stage. */
   hidden?: Hidden | undefined;
+  /** The id of the instance that is being decided. */
+  instance?: string;
   /** The instance that is being decided wants something already. */
   exists?: boolean;
 }

@@ -1,7 +1,7 @@
 // Keeps a script that runs out of time again and again from stalling the process, without stopping its good inputs.
 
 import { withShareOfLimit } from "../../helpers/processor-time.ts";
-import { Halt } from "../../model/halt.ts";
+import { CUT_SHORT, Halt } from "../../model/halt.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Guard, Script } from "../../model/source.ts";
 import type { Overrun } from "../store/records.ts";
@@ -13,9 +13,6 @@ const FIRST_PAUSE_MS = 10_000;
 const LONGEST_PAUSE_MS = 300_000;
 const FORGOTTEN_AFTER_MS = 2 * LONGEST_PAUSE_MS;
 const MOST_REMEMBERED = 10_000;
-
-/** The code of work that a restrained script did not finish in its short limit. It has yet to get the whole. */
-export const CUT_SHORT = "CutShort";
 
 /** Its time-outs that still count. */
 export function strikesOf(overrun: Overrun | undefined, now: number): number {

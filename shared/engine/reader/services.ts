@@ -3,9 +3,10 @@
 import { ArtifactError } from "../../model/artifact.ts";
 import { objectAt } from "../../model/json.ts";
 import type { Service } from "../../model/service.ts";
-import { ARTIFACTS, CLOCK, CREDENTIALS, DELIVERED, INSTANCES, SCRIPTS } from "../../model/services.ts";
+import { ARTIFACTS, CLOCK, CREDENTIALS, DELIVERED, INSTANCES, SCRIPTS, SEATS } from "../../model/services.ts";
 import { dependentOf } from "../deliver/links.ts";
 import { openInstances } from "./instances.ts";
+import { occupancyOf } from "./occupancy.ts";
 import type { Recording } from "./recording.ts";
 
 function entry<Api>(service: Service<Api>, open: (recording: Recording) => Api): [Service<unknown>, typeof open] {
@@ -16,7 +17,7 @@ const ENGINE_SERVICES = new Map<Service<unknown>, (recording: Recording) => unkn
   entry(CLOCK, ({ ctx }) => ctx.clock),
 
   entry(CREDENTIALS, (recording) => ({
-    get: (ref) => recording.findReadable(ref),
+    get: (ref, as) => recording.findReadable(ref, as),
     exists: async (ref) => (await recording.find(ref)) !== undefined,
     list: (cluster, query) => recording.list(cluster, query),
   })),
@@ -53,6 +54,8 @@ const ENGINE_SERVICES = new Map<Service<unknown>, (recording: Recording) => unkn
   })),
 
   entry(INSTANCES, openInstances),
+
+  entry(SEATS, (recording) => (clusters) => occupancyOf(recording, clusters)),
 ]);
 
 /** A remote service that this process was not given is undefined, as its type says. */

@@ -4,7 +4,7 @@ import type { Answered } from "../../model/answers.ts";
 import type { PendingApproval } from "../../model/approval.ts";
 import type { Query, Sighting, Upheavals } from "../../model/cluster.ts";
 import type { Conditions } from "../../model/conditions.ts";
-import type { ObjectChange } from "../../model/destination.ts";
+import type { ObjectChange, Unready } from "../../model/destination.ts";
 import type { SourceFile } from "../../model/document.ts";
 import type { CloudEvent } from "../../model/event.ts";
 import type { Hidden } from "../../model/hidden.ts";
@@ -50,7 +50,9 @@ export interface Wanted {
   secret: boolean;
   /** The names in the state that came from a secret. */
   hidden?: Hidden | undefined;
-  /** Of the four above, and of a group's children. */
+  /** The clusters in which the instance has a seat. See `evaluate/seats.ts`. */
+  seats?: string[] | undefined;
+  /** Of all the above, and of a group's children. */
   hash: string;
   /** It was adopted or reclaimed without its event. It has no state, and its objects stay as they are until the next. */
   kept?: true;
@@ -139,6 +141,7 @@ interface LastRender {
   memo: MemoValues;
   /** The delivery is rendered again this often, since its content comes from a URL. */
   refreshMs?: number | undefined;
+  outputs?: JsonObject | undefined;
   /** As the rule last asked, for when the rule is gone. */
   withdrawal: Withdrawal;
   secret: boolean;
@@ -153,6 +156,8 @@ interface LastAttempt {
   access?: string | undefined;
   changes: ObjectChange[];
   drift: boolean;
+  /** Something that it wrote has not been ready since then. */
+  unready?: (Unready & { since: number }) | undefined;
   /** How many rebuilds of its cluster the delivery has taken note of. Format 1 has no such count. */
   rebuilds?: number | undefined;
   /** Names that an unfinished attempt may yet create. */
@@ -217,6 +222,15 @@ export interface Permits {
   name: string;
   limit: number;
   claims: (DeliveryRef & { until: number })[];
+}
+
+/** The instances of one rule that count towards one cluster's fullness. The row is due while anything is unsettled. */
+export interface Seats {
+  rule: string;
+  cluster: string;
+  holders: string[];
+  /** The commits that were about to take or give up a seat, each with the etag of the instance that it replaces. */
+  unsettled: { instance: string; replaces: string | null; at: number }[];
 }
 
 /** A message that its group has not used up yet. */

@@ -25,6 +25,7 @@ export const PARTITIONS = {
   listings: (rule: string): string => `listing/${hashOf(rule)}`,
   inboxes: (rule: string): string => `notice/${hashOfName(rule)}`,
   permits: "slot",
+  seats: (rule: string): string => `seat/${hashOfName(rule)}`,
   links: ({ name, cluster }: { name: string; cluster: string }): string => `link/${hashOf([name, cluster])}`,
   letters: "letter",
   dropped: "dropped-letter",
@@ -81,6 +82,10 @@ export const KEYS = {
     id: `${link.role}/${hashOf(link.delivery)}`,
   }),
   permits: (name: string): Key => ({ partition: PARTITIONS.permits, id: hashOf(name) }),
+  seats: ({ rule, cluster }: Pick<Records.Seats, "rule" | "cluster">): Key => ({
+    partition: PARTITIONS.seats(rule),
+    id: hashOfName(cluster),
+  }),
   stuckEntry: (entry: Omit<Records.StuckEntry, "at">): Key => ({
     partition: PARTITIONS.stuckIndex,
     id: `${cellPrefix(entry)}${entry.instance}/${entry.of}`,
@@ -165,6 +170,7 @@ export interface Tables extends JournalTables {
   searches: Table<Records.Search>;
   inboxes: Table<Records.StoredMessage>;
   permits: Table<Records.Permits>;
+  seats: Table<Records.Seats>;
   links: Table<Records.Link>;
   stuckIndex: Table<Records.StuckEntry>;
   ruleClusterIndex: Table<Records.RuleClusterEntry>;
@@ -207,6 +213,7 @@ export function createTables(codec: Codec): Tables {
     stuckIndex: new Table<Records.StuckEntry>(codec, KEYS.stuckEntry),
     ruleClusterIndex: new Table<Records.RuleClusterEntry>(codec, KEYS.ruleClusterEntry),
     permits: new Table(codec, ({ name }) => KEYS.permits(name)),
+    seats: new Table<Records.Seats>(codec, KEYS.seats),
     driftKinds: new Table(codec, (kind) => ({ partition: PARTITIONS.driftKinds, id: hashOf(kind) })),
   };
 }

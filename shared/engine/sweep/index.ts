@@ -6,8 +6,9 @@ import { pollDependency, spreadCatalog } from "../catalog/refresh.ts";
 import { probe } from "../clusters/probe.ts";
 import type { Context } from "../context.ts";
 import { admitWaiting } from "../deliver/permits.ts";
-import { recheckAt } from "../deliver/record.ts";
+import { awaitsReadiness, recheckAt } from "../deliver/record.ts";
 import { requestFor, requestReconciles } from "../deliver/requests.ts";
+import { settleSeats } from "../evaluate/seats.ts";
 import { settle } from "../evaluate/settle.ts";
 import { PAYLOADS } from "../store/codec.ts";
 import { LEASED_ELSEWHERE, underLease } from "../store/lease.ts";
@@ -119,6 +120,8 @@ function handleDue(ctx: Context, key: Key): Promise<void> {
       return alone(tables.searches, continueSearch);
     case "slot":
       return whenDue(tables.permits, admitWaiting);
+    case "seat":
+      return whenDue(tables.seats, settleSeats);
     case PAYLOADS:
       return ctx.codec.collect(key);
     default:
@@ -132,8 +135,8 @@ async function requestDelivery(ctx: Context, stored: Stored<Delivery>): Promise<
   const resting = status === "failed" || (status === "delivered" && !drift && recheckAt(ctx, stored.value) > ctx.now());
   const pollMs = resting ? refreshMs : undefined;
   // A long attempt may end well before this request's turn, and must not then be followed by another as long.
-  const request =
-    status === "pending" ? { rule, instance, cluster } : requestFor(stored.value, pollMs ? "render" : "verify");
+  const force = pollMs || (resting && awaitsReadiness(stored.value)) ? "render" : "verify";
+  const request = status === "pending" ? { rule, instance, cluster } : requestFor(stored.value, force);
   await requestReconciles(ctx, [request], "timer");
   await ctx.tables.deliveries.reschedule(stored, { dueAt: ctx.now() + (pollMs ?? REQUESTED_MS) });
 }

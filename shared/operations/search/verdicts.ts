@@ -58,7 +58,8 @@ export async function verdictsOn(
   const misses = new Map(catalog.misses(changeOf(refOf(object), cluster)).map(({ rule, reason }) => [rule, reason]));
   for (const [rule, reason] of misses) if (!told.has(rule)) say(reason, rule);
   for (const { rule, source, clusters } of catalog.listeners) {
-    if (misses.has(rule.key) || !clusters.has(cluster)) continue;
+    const isOfItsKind = source.queries.some(({ kind }) => kind === object.kind);
+    if (misses.has(rule.key) || told.has(rule.key) || !isOfItsKind || !clusters.has(cluster)) continue;
     try {
       const miss = source.missOf(object, guard);
       say(

@@ -1,5 +1,6 @@
 // helmCharts, for direct delivery.
 
+import { type ChartField, chartFieldFault, chartFields, FLUX_CHART } from "../../content/chart-fields.ts";
 import { releaseOptions } from "../../content/helm-options.ts";
 import type { HelmChart } from "../../content/schema.ts";
 import { keysOnly, mergedTwins, ownTwin, type Twinned, valuesWithTwins } from "../../content/twins.ts";
@@ -14,7 +15,6 @@ import { type Release, releaseObject } from "../../model/release.ts";
 import { mapScalars, VEIL } from "../../model/twin.ts";
 import { formatPath } from "../../schema/check.ts";
 import { fragmentDocuments } from "../../template/index.ts";
-import { type ChartField, chartFieldFault, chartFields, FLUX_CHART } from "./chart-fields.ts";
 import { type RenderedText, renderField, renderText, renderValuesFrom } from "./fields.ts";
 import type { Patcher } from "./patches.ts";
 import { excludedPaths } from "./policy.ts";

@@ -1,5 +1,6 @@
 import { reportNoCluster } from "../../content/no-cluster.ts";
 import { ENGINE_ANNOTATION, EXISTING_ANNOTATION, syntaxOf, type Templates } from "../../content/templates.ts";
+import { tenantOf } from "../../content/tenant.ts";
 import { didYouMean } from "../../helpers/suggest.ts";
 import { requirementsOf, selectFrom } from "../../match/labels.ts";
 import type { Cluster } from "../../model/cluster.ts";
@@ -21,7 +22,6 @@ import { compilePolicy } from "./policy.ts";
 import { eventTriggerSchema, type TriggerSpec } from "./schema.ts";
 import type { EventSource } from "./source.ts";
 import { OVER_EVENT } from "./template-fields.ts";
-import { tenantOf } from "./tenant.ts";
 import type { Trigger } from "./trigger.ts";
 import { ttlMsOf } from "./ttl.ts";
 import { reportUnsupported } from "./unsupported.ts";

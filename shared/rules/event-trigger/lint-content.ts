@@ -1,5 +1,6 @@
 // What can be said of charts, kustomizations and sources before any event comes.
 
+import { chartFieldFault, chartFields } from "../../content/chart-fields.ts";
 import { isDeliverable } from "../../content/references.ts";
 import { isScript, stagesOf } from "../../content/templates.ts";
 import { isLabelKey, isLabelValue } from "../../match/label-schemas.ts";
@@ -12,7 +13,6 @@ import type { CompileInput } from "../../model/rule-kind.ts";
 import { formatPath } from "../../schema/check.ts";
 import { compileLuaManifests } from "../../script/index.ts";
 import { readYaml } from "../../template/yaml/read.ts";
-import { chartFieldFault, chartFields } from "./chart-fields.ts";
 import type { Named } from "./named.ts";
 import type { TriggerSpec } from "./schema.ts";
 import type { Trigger } from "./trigger.ts";

@@ -1,3 +1,4 @@
+import { tenantOf } from "../../content/tenant.ts";
 import { loosenessOf } from "../../match/looseness.ts";
 import { compilePattern } from "../../match/messaging.ts";
 import { compileResourceSelector } from "../../match/resources.ts";
@@ -13,7 +14,6 @@ import { compileField, runField } from "../../schema/source.ts";
 import { compileLuaAggregate } from "../../script/index.ts";
 import { findClockRead } from "../../script/lua/clock.ts";
 import { eventSourceSchema } from "./schema.ts";
-import { tenantOf } from "./tenant.ts";
 
 export interface EventSource extends Source {
   collectResources: boolean;

@@ -1,4 +1,5 @@
 import type { Syntax, Templates } from "../../content/templates.ts";
+import type { Tenant } from "../../content/tenant.ts";
 import type { Document } from "../../model/document.ts";
 import type { Path } from "../../model/json.ts";
 import type { Existing, OwnershipTerms } from "../../model/manifest.ts";
@@ -9,7 +10,6 @@ import type { Aim } from "../../patch/index.ts";
 import type { Template } from "../../template/index.ts";
 import type { TriggerSpec } from "./schema.ts";
 import type { EventSource } from "./source.ts";
-import type { Tenant } from "./tenant.ts";
 
 /** An EventTrigger or a plain ClusterProfile, validated and compiled. */
 export interface Trigger {

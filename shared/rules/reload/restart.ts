@@ -1,5 +1,6 @@
 // One instance for each workload that a change concerns, from the first message to a day after the restart.
 
+import { progressOf } from "../../content/rollout.ts";
 import { backOff } from "../../helpers/back-off.ts";
 import type { Decision, Message } from "../../model/decision.ts";
 import { hashOf } from "../../model/hash.ts";
@@ -16,7 +17,6 @@ import { durationSchema, millisecondsOf } from "../../schema/duration.ts";
 import { jobFor } from "./jobs.ts";
 import { ledgerOf, ledgerText, revertedOf, STRATEGY, strategyOf } from "./markers.ts";
 import { DAY_MS, ended, HOUR_MS, MINUTE_MS, type Policy, someOf } from "./policy.ts";
-import { progressOf } from "./progress.ts";
 import { messageFor, RELOADS } from "./reports.ts";
 import { STRATEGIES } from "./schema.ts";
 import type { Change, Order, Report, Run, SourceName, WorkloadState } from "./state.ts";

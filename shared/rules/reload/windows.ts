@@ -1,4 +1,4 @@
-import { messageOf, SourceError } from "../../model/problem.ts";
+import { checkTimeZone, compileCron } from "../../schema/cron.ts";
 import { millisecondsOf } from "../../schema/duration.ts";
 import type { ReloadSpec } from "./schema.ts";
 
@@ -10,24 +10,8 @@ export interface Window {
 
 /** Throws a SourceError. */
 export async function compileWindow({ schedule, duration, timeZone }: ReloadSpec["windows"][number]): Promise<Window> {
-  const { Cron } = await import("croner");
-  const refuse = (message: string): SourceError => new SourceError("Syntax", message);
-  try {
-    new Intl.DateTimeFormat("en", { timeZone });
-  } catch {
-    throw refuse(`"${timeZone}" is not a time zone, such as UTC or Europe/Berlin`);
-  }
-  // The library would take text with a colon for one date.
-  if (schedule.includes(":")) throw refuse(`"${schedule}" is not a cron schedule, such as "0 2 * * SAT"`);
-  let cron: InstanceType<typeof Cron>;
-  try {
-    cron = new Cron(schedule, { timezone: timeZone });
-  } catch (error) {
-    throw refuse(`"${schedule}" is not a cron schedule, such as "0 2 * * SAT": ${messageOf(error)}`);
-  }
-  const opensAfter = (time: number): number => cron.nextRun(new Date(time))?.getTime() ?? Infinity;
-  if (opensAfter(0) === Infinity) throw refuse(`the schedule "${schedule}" names no day that exists`);
-  return { durationMs: millisecondsOf(duration), opensAfter };
+  checkTimeZone(timeZone);
+  return { durationMs: millisecondsOf(duration), opensAfter: await compileCron(schedule, { timezone: timeZone }) };
 }
 
 /** Without windows it is always open, and never closes. */

@@ -1,16 +1,19 @@
-import type { CelEnv, parse } from "@bufbuild/cel";
+import type { CelEnv, CelError, parse } from "@bufbuild/cel";
+import { RE2JS } from "re2js";
+import { cachedIn } from "../../helpers/cache.ts";
 import { didYouMean } from "../../helpers/suggest.ts";
-import { type Position, SourceError } from "../../model/problem.ts";
+import { messageOf, type Position, SourceError } from "../../model/problem.ts";
 import { positionAt } from "../../template/position.ts";
 
 export type Parsed = ReturnType<typeof parse>;
 export type Expression = NonNullable<Parsed["expr"]>;
 
-const TYPE_NAMES = "int uint double bool bytes string list map null_type type google".split(" ");
+const MOST_PATTERNS = 1000;
+export const TYPE_NAMES = "int uint double bool bytes string list map null_type type google".split(" ");
 const MACROS = ["has", "all", "exists", "exists_one", "map", "filter"];
 
 /** The parser gives operators names that no user can write. */
-const FUNCTION_NAME = /^[A-Za-z_]\w*$/;
+const FUNCTION_NAME = /^[A-Za-z_][\w.]*$/;
 
 /** Calls `visit` with every part of an expression and the variables in scope there. */
 export function walk(
@@ -64,4 +67,48 @@ export function syntaxError(error: unknown): SourceError {
   const { rawMessage, message, location } = error as Error & { rawMessage?: string; location?: { start: Position } };
   const position = location && { line: location.start.line, column: location.start.column };
   return new SourceError("Syntax", rawMessage ?? message, { position });
+}
+
+/** Whether this part is a loop or a pattern. Any other operator runs once. */
+export function isSlow({ exprKind }: Expression): boolean {
+  return (
+    exprKind.case === "comprehensionExpr" || (exprKind.case === "callExpr" && exprKind.value.function === "matches")
+  );
+}
+
+export function constantTextOf(part: Expression | undefined): string | undefined {
+  const constant = part?.exprKind.case === "constExpr" ? part.exprKind.value.constantKind : undefined;
+  return constant?.case === "stringValue" ? constant.value : undefined;
+}
+
+/** Compiles the constant pattern of this part, if it has one, and gives the pattern's fault. */
+export function addPattern(patterns: Map<string, RE2JS>, { exprKind }: Expression): string | undefined {
+  const isMatch = exprKind.case === "callExpr" && exprKind.value.function === "matches";
+  const source = isMatch ? constantTextOf(exprKind.value.args.at(-1)) : undefined;
+  try {
+    if (source !== undefined) cachedIn(patterns, MOST_PATTERNS, source, () => RE2JS.compile(source));
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+/** The library's messages that hold only operators and type names. */
+const HARMLESS = /^(found no matching overload|type mismatch|u?int (divide|modulus|overflow))/;
+
+/** `what` is the word for `source` in a message. */
+export function runtimeError(
+  what: string,
+  source: string,
+  { message }: CelError,
+  position: Position | undefined,
+): SourceError {
+  if (HARMLESS.test(message)) return new SourceError("Runtime", message, { position });
+  // A key that the source does not spell out was computed from the data.
+  const key = /^field not found: (.*)$/s.exec(message)?.[1];
+  if (key !== undefined && source.includes(key)) {
+    const advice = what === "rule" ? "test for it first with has() or in" : "get(map, key, default) gives a default";
+    return new SourceError("Runtime", `there is no key "${key}"; ${advice}`, { position });
+  }
+  return new SourceError("Runtime", `the ${what} failed`, { position, detail: message });
 }

@@ -1,5 +1,6 @@
 import {
   type CelEnv,
+  type CelFunc,
   type CelInput,
   type CelList,
   CelScalar,
@@ -12,24 +13,51 @@ import {
 import { RE2JS } from "re2js";
 import type { Json } from "../../model/json.ts";
 import type { Limits } from "../../model/limits.ts";
-import { tooDeep } from "../limits.ts";
+import { DEFAULT_LIMITS } from "../../model/limits.ts";
+import { outOfMemory, tooDeep } from "../limits.ts";
 
 const { BOOL, BYTES, DYN, STRING } = CelScalar;
 const LIST = listType(DYN);
 const ITEM_BYTES = 8;
 
+/** Hears of a value that is about to be made, and throws to refuse it. One that is not `copied` shares its parts. */
+export type Spend = (bytes: number, copied: boolean) => void;
+
+/** Counts what one run makes. */
+export class Allowance {
+  #spent = 0;
+  #limits: Limits = DEFAULT_LIMITS;
+
+  readonly spend: Spend = (bytes, copied) => {
+    // Joined lists share their items, so only the largest counts.
+    this.#spent = copied ? this.#spent + bytes : Math.max(this.#spent, bytes);
+    this.#check();
+  };
+
+  during<Result>(limits: Limits, run: () => Result): Result {
+    this.#spent = 0;
+    this.#limits = limits;
+    const result = run();
+    // CEL's `||` and `&&` can swallow the error that `spend` threw.
+    this.#check();
+    return result;
+  }
+
+  #check(): void {
+    if (this.#spent > this.#limits.scriptBytes) throw outOfMemory(this.#limits);
+  }
+}
+
 /**
  * CEL's standard functions. `patterns` holds the rule's constant regular expressions, compiled.
- * Only `+` can make a value much larger than the input, so `spend` hears of each use and throws to refuse it.
+ * Of those functions only `+` can make a value much larger than the input, so `spend` hears of each use.
  */
-export function createEnvironment(
-  patterns: ReadonlyMap<string, RE2JS>,
-  spend: (bytes: number, copied: boolean) => void,
-): CelEnv {
+export function createEnvironment(patterns: ReadonlyMap<string, RE2JS>, spend: Spend, further: CelFunc[] = []): CelEnv {
   const compile = (pattern: string): RE2JS => patterns.get(pattern) ?? RE2JS.compile(pattern);
   return celEnv({
     re2: { compile },
     funcs: [
+      ...further,
       celFunc("matches", [STRING, STRING], BOOL, (text, pattern) => compile(pattern).test(text)),
       celFunc("_+_", [STRING, STRING], STRING, (left, right) => {
         spend(left.length + right.length, true);
@@ -74,6 +102,10 @@ export function toCel(value: Json, limits: Limits, depth = 0): CelInput {
   if (Array.isArray(value)) return value.map((item) => toCel(item, limits, depth + 1));
   const fields = new Map<string, CelInput>();
   for (const [key, item] of Object.entries(value)) fields.set(key, toCel(item, limits, depth + 1));
-  // The library's own `has` takes a key that holds null for absent, which CEL does not.
+  return mapOf(fields);
+}
+
+/** The library's own `has` takes a key that holds null for absent, which CEL does not. */
+export function mapOf(fields: ReadonlyMap<string, CelInput>): CelInput {
   return Object.assign(celMap(fields), { has: (key: unknown): boolean => fields.has(key as string) });
 }

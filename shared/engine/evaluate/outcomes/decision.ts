@@ -1,6 +1,6 @@
 // What became of one rule's decision on one event.
 
-import { PASSED_ON } from "../../../model/decision.ts";
+import { EXPIRED, PASSED_ON } from "../../../model/decision.ts";
 import { isTaken } from "../../../model/explanation.ts";
 import type { Identity } from "../../../model/identity.ts";
 import { type DecisionOutcome, type Successor, type TargetOutcome, worstOf } from "../../../model/outcome.ts";
@@ -12,7 +12,6 @@ import { LAST } from "../../store/ranges.ts";
 import type { Instance } from "../../store/records.ts";
 import { instanceId, KEYS, PARTITIONS } from "../../store/tables.ts";
 import { hasDecision } from "../../sweep/tasks.ts";
-import { EXPIRED } from "../decide.ts";
 import { refTo } from "../journal.ts";
 import { targetOutcomes } from "./targets.ts";
 
@@ -140,7 +139,10 @@ async function deliveryOutcome(
   if (own.action === "Delete") return { result: "withdrawn", targets };
   if (isNewest && status === "waiting") return { result: "waiting", reason, targets };
   const hasObjects = isNewest && printState(catalog.bindings.get(rule)?.rule, instance, false).length > 0;
-  return { result: hasObjects ? "nowhere" : "passed-on", targets };
+  if (hasObjects) return { result: "nowhere", targets };
+  // Such as an instance between two of its windows.
+  const awaitsItsTime = isNewest && identity.ordered && !identity.parent && instance.wakeAt !== undefined;
+  return awaitsItsTime ? { result: "waiting", reason, targets } : { result: "passed-on", targets };
 }
 
 /** A member delivers nothing itself. Its event's objects are those of its group, from the generation that included it. */

@@ -1,6 +1,6 @@
-import { nameFault } from "../../helpers/names.ts";
-import type { Document, Report } from "../../model/document.ts";
-import { labelsOf } from "../../model/objects.ts";
+import { nameFault } from "../helpers/names.ts";
+import type { Document, Report } from "../model/document.ts";
+import { labelsOf } from "../model/objects.ts";
 
 const NAME = "projectsveltos.io/serviceaccount-name";
 const NAMESPACE = "projectsveltos.io/serviceaccount-namespace";

@@ -1,8 +1,8 @@
 // How far a rollout has come, by what its controller says.
 import type { V1DaemonSetStatus, V1Deployment, V1Job, V1StatefulSet } from "@kubernetes/client-node";
-import { type JsonObject, textAt } from "../../model/json.ts";
-import { asWire, metadataOf, outcomeOfJob, type Wire } from "../../model/kubernetes.ts";
-import { conditionOf } from "../../model/objects.ts";
+import { type JsonObject, textAt } from "../model/json.ts";
+import { asWire, metadataOf, outcomeOfJob, type Wire } from "../model/kubernetes.ts";
+import { conditionOf } from "../model/objects.ts";
 
 export interface Progress {
   phase: "rolling" | "done" | "failed";
@@ -21,7 +21,7 @@ export function progressOf(workload: JsonObject): Progress {
   if (update?.type === "OnDelete")
     return { phase: "done", detail: "its update strategy is OnDelete, so its pods stay until they are deleted" };
   if (count(status?.observedGeneration) < count(metadataOf(workload).generation))
-    return { phase: "rolling", detail: "its controller has not seen the restart yet" };
+    return { phase: "rolling", detail: "its controller has not seen the change yet" };
 
   const replicas = count(spec?.replicas ?? 1);
   const updated = count(status?.updatedReplicas);

@@ -1,0 +1,8 @@
+# A directory stands in for the cluster. For a real one, write: kubeconfig: { path: ./my.kubeconfig }
+apiVersion: fairlead.dev/v1alpha1
+kind: FairleadCluster
+metadata:
+  name: local
+  labels: { role: sandbox }
+spec:
+  directory: ./out/local

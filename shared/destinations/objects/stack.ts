@@ -1,0 +1,104 @@
+// The overlays of one rule on one object. Whichever instance writes works out all of them afresh, from the object without
+// any of them. So the newest wins a field, and when it goes the next one's value returns. Nothing here reads or writes.
+
+import type { Owner } from "../../model/inventory.ts";
+import type { JsonObject } from "../../model/json.ts";
+import { claimsOf, claimTo } from "./claims.ts";
+import { applyEdits, type Edit, editsFor, type FieldPath, isStill, overlap, revertEdits, valueAt } from "./edits.ts";
+import { sameRule } from "./marks.ts";
+import type { Layer, Note } from "./notes.ts";
+import { holds, knownShapeOf } from "./shape.ts";
+
+export type LayerNote = Note & { layer: Layer };
+
+export interface Stack {
+  /** The object without the rule's overlays, but with their marks. */
+  base: JsonObject;
+  /** The lowest first, with the fields ceded that someone has changed since the last write. */
+  layers: LayerNote[];
+  /** There are such fields. */
+  hasCeded: boolean;
+  /** The patches of other rules. */
+  others: Note[];
+}
+
+export function stackOn(live: JsonObject, notes: Note[], owner: Owner): Stack {
+  const isLayer = (note: Note): note is LayerNote => note.layer !== undefined && sameRule(note.owner, owner);
+  const layers = inOrder(notes.filter(isLayer));
+  const changed = fieldsInForce(layers, live).filter(({ path, set }) => !isStill(valueAt(live, path), set));
+  const withCeded = (note: LayerNote): LayerNote => {
+    const lost = fieldsOf(note.layer, live).filter((field) => changed.some((each) => overlap(each, field)));
+    return { ...note, layer: { ...note.layer, ceded: [...note.layer.ceded, ...lost.map(({ path }) => path)] } };
+  };
+  return {
+    base: revertEdits(
+      live,
+      layers.flatMap(({ edits }) => edits),
+    ),
+    layers: layers.map(withCeded),
+    hasCeded: changed.length > 0,
+    others: notes.filter((note) => !isLayer(note)),
+  };
+}
+
+export function inOrder(layers: LayerNote[]): LayerNote[] {
+  return layers.toSorted((a, b) => a.layer.rank - b.layer.rank || (a.owner.instance < b.owner.instance ? -1 : 1));
+}
+
+/** `object` with one more layer over it. */
+export function laidOver(object: JsonObject, layer: Layer): JsonObject {
+  const edits = editsFor(object, layer.manifest, knownShapeOf(object));
+  return applyEdits(
+    object,
+    edits.filter((edit) => !isCeded(layer, edit)),
+  );
+}
+
+/** The object under these layers, and their notes. The top layer's note has all that there is to take back. */
+export function stacked(base: JsonObject, layers: LayerNote[]): { object: JsonObject; notes: LayerNote[] } {
+  const object = layers.reduce((below, { layer }) => laidOver(below, layer), base);
+  const notes = layers.map((note) => ({
+    ...note,
+    edits: note === layers.at(-1) ? editsFor(base, object, knownShapeOf(base)) : [],
+    claims: fieldsOf(note.layer, base).map(({ path, set }) => claimTo(path, set)),
+  }));
+  return { object, notes };
+}
+
+/**
+ * The layers with their values as `stored` has them. The server may respell one (0.5 as 500m), which would look like
+ * someone else's change. Undefined where it has respelled none.
+ */
+export function respelled(layers: LayerNote[], stored: JsonObject): LayerNote[] | undefined {
+  const corrections = fieldsInForce(layers, stored).flatMap(({ note, path, set }) => {
+    const value = valueAt(stored, path);
+    return value === undefined || holds(value, set) ? [] : [{ note, path, set: value }];
+  });
+  if (corrections.length === 0) return undefined;
+  return layers.map((note) => {
+    const manifest = applyEdits(
+      note.layer.manifest,
+      corrections.filter((each) => each.note === note),
+    );
+    return { ...note, layer: { ...note.layer, manifest } };
+  });
+}
+
+function isCeded({ ceded }: Layer, field: { path: FieldPath }): boolean {
+  return ceded.some((path) => overlap({ path }, field));
+}
+
+/** The fields that a layer still sets, divided as finely as the server merges them in `live`. */
+function fieldsOf(layer: Layer, live: JsonObject): Edit[] {
+  return claimsOf(layer.manifest, live)
+    .filter((field) => !isCeded(layer, field))
+    .map(({ path }) => ({ path, set: valueAt(layer.manifest, path) ?? null }));
+}
+
+/** The fields that no higher layer sets too, each with its layer. */
+function fieldsInForce(layers: LayerNote[], live: JsonObject): (Edit & { note: LayerNote })[] {
+  return layers.reduce<(Edit & { note: LayerNote })[]>((below, note) => {
+    const own = fieldsOf(note.layer, live).map((field) => ({ ...field, note }));
+    return [...below.filter((field) => !own.some((each) => overlap(each, field))), ...own];
+  }, []);
+}

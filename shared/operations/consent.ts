@@ -1,0 +1,35 @@
+// What single instances wait to have approved, such as a move to another cluster.
+
+import type { Context } from "../engine/context.ts";
+import { sendMessages } from "../engine/evaluate/messages.ts";
+import type { Instance } from "../engine/store/records.ts";
+import { stuckRecord } from "../engine/store/stuck-index.ts";
+import { PARTITIONS, rulePrefix } from "../engine/store/tables.ts";
+import { forEach } from "../helpers/concurrency.ts";
+import { AWAITS_APPROVAL, type Consent } from "../model/decision.ts";
+import type { Done } from "../model/done.ts";
+
+/** The instances of these rules that wait for `fairlead approve`. */
+export async function awaitingConsent(ctx: Context, rule: string | undefined): Promise<Instance[]> {
+  const awaiting: Instance[] = [];
+  await forEach(
+    ctx.tables.stuckIndex.list(PARTITIONS.stuckIndex, rule && rulePrefix(rule)),
+    async ({ value: entry }) => {
+      const record = entry.of === "instance" ? await stuckRecord(ctx, entry) : undefined;
+      if (record && "identity" in record && record.reason.code === AWAITS_APPROVAL) awaiting.push(record);
+    },
+  );
+  return awaiting.sort((a, b) => `${a.rule} ${a.identity.subject}`.localeCompare(`${b.rule} ${b.identity.subject}`));
+}
+
+export async function giveConsent(ctx: Context, instances: Instance[]): Promise<Done> {
+  await forEach(instances, async ({ rule, identity, reason }) => {
+    const consent: Consent = { approved: reason.message };
+    await sendMessages(ctx, rule, [{ to: identity, body: consent }]);
+    ctx.log.info({ rule, subject: identity.subject, reason }, "approved");
+  });
+  const lines = instances.map(
+    ({ rule, identity }) => `Approved what ${rule} was waiting to do for "${identity.subject}".`,
+  );
+  return { result: "done", message: lines.join("\n") };
+}

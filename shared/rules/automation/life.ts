@@ -1,0 +1,200 @@
+// The life of an instance, whatever has started it: where it goes, when its objects exist, and when it ends.
+import { ClusterError } from "../../model/cluster.ts";
+import { AWAITS_APPROVAL, type Consent, type Decision, EXPIRED, isEnd, type Wish } from "../../model/decision.ts";
+import { CUT_SHORT, Halt } from "../../model/halt.ts";
+import { hashOf } from "../../model/hash.ts";
+import { timestampOf } from "../../model/kubernetes.ts";
+import type { Reason } from "../../model/problem.ts";
+import type { Reader } from "../../model/reader.ts";
+import type { DecisionInput } from "../../model/role.ts";
+import { CLOCK } from "../../model/services.ts";
+import type { About, Automation, Expiry, State } from "./automation.ts";
+import { fillAfter } from "./durations.ts";
+import { advanceMove, clustersOf, place } from "./placement.ts";
+import { tryOut } from "./render.ts";
+import { bindWithVars, generatedValues, readObjects, withFiller } from "./scope.ts";
+import { fillSelection, findsNothing, type Selection, select } from "./selection.ts";
+import { spanNow } from "./window.ts";
+
+/** Why the instance should exist. */
+export interface Start {
+  about: About;
+  since: number;
+  reason: Reason;
+  /** The only clusters that it may go to, and why. */
+  confined?: { to: string[]; by: string } | undefined;
+}
+
+/** Why it should not, since when, and by which event. */
+export interface End {
+  ended: NonNullable<State["ended"]>;
+  reason: Reason;
+}
+
+type Input = DecisionInput<State, Consent, unknown>;
+
+const EXPIRY: Reason = { code: EXPIRED, message: "the time of until.after has passed" };
+
+/** `look` finds out what holds for the instance now. It may throw a Halt. */
+export function decideLife(
+  automation: Automation,
+  input: Input,
+  read: Reader,
+  look: () => Start | End | Promise<Start | End>,
+): Promise<Decision<State>> {
+  return new Life(automation, input, read).decide(look);
+}
+
+class Life {
+  readonly #automation: Automation;
+  readonly #input: Input;
+  readonly #read: Reader;
+  /** What the objects stay by, if this decision cannot be made. */
+  #standing: State | undefined;
+
+  constructor(automation: Automation, input: Input, read: Reader) {
+    this.#automation = automation;
+    this.#input = input;
+    this.#read = read;
+    this.#standing = input.previous;
+  }
+
+  async decide(look: () => Start | End | Promise<Start | End>): Promise<Decision<State>> {
+    try {
+      const found = await look();
+      return "ended" in found ? this.#end(found) : await this.#start(found);
+    } catch (error) {
+      // An instance must end on time, also while a cluster that it reads from is down.
+      if (error instanceof ClusterError) return this.#stuck("Wait", { code: error.code, message: error.message }, true);
+      if (!(error instanceof Halt) || error.action === "Skip") throw error;
+      // A script that is restrained after too many time-outs says Wait, and gets its turn at a later decision.
+      return this.#stuck(error.action, error.reason, error.reason.code === CUT_SHORT);
+    }
+  }
+
+  async #start({ about, since, reason, confined }: Start): Promise<Decision<State>> {
+    const [automation, read, { previous }] = [this.#automation, this.#read, this.#input];
+    const generated = generatedValues(automation, previous?.generated, read);
+    const values = { ...about, generated, read: await readObjects(automation, read) };
+    const filled = withFiller(automation, read, (filler) => {
+      const bindings = bindWithVars(automation, filler, values);
+      const afterMs = fillAfter(automation, filler, bindings);
+      const expiry = afterMs === undefined ? undefined : { from: since, afterMs };
+      if (this.#timeOf(expiry) <= read.now()) return { expiry, selection: undefined };
+      tryOut(automation, filler, bindings);
+      return { expiry, selection: fillSelection(automation, filler, bindings) };
+    });
+    const { expiry, selection } = filled;
+    if (!selection) return this.#expire(expiry);
+
+    const selected = this.#select(selection, confined, about);
+    // From here on the event has not failed, so its time counts, even if the instance has to wait.
+    this.#standing &&= { ...this.#standing, expiry, ended: undefined };
+    const isPicked = automation.spec.clusters.pick !== undefined;
+    const { placement, obstacle } = isPicked
+      ? await place({ automation, input: this.#input, read, selected })
+      : { placement: undefined, obstacle: undefined };
+    if (!placement && (isPicked || selected.length === 0)) {
+      const why =
+        selected.length > 0 && obstacle ? obstacle : findsNothing("spec.clusters", automation.namespace, selection);
+      return soonest(this.#stuck("Wait", why, selected.length > 0), this.#timeOf(expiry));
+    }
+    const move = placement && (await advanceMove(automation, placement, this.#input, read));
+    const clusters = move ? clustersOf(move.placement) : selected;
+    const keyText = automation.spec.key ?? "";
+    const state: State = { about, keyText, since, generated, clusters, placement: move?.placement, expiry };
+    const { wish, wakeAt, remark } = this.#wishFor(state);
+    const polls = move?.polls || (obstacle !== undefined && obstacle.code !== AWAITS_APPROVAL);
+    const told = obstacle ?? { ...reason, message: [reason.message, ...this.#remarksOn(state), ...remark].join("; ") };
+    const decision = { action: "Create", reason: told, ...wish, waiting: obstacle !== undefined, polls } as const;
+    return soonest(decision, wakeAt, move?.wakeAt, this.#timeOf(expiry));
+  }
+
+  #select(selection: Selection, confined: Start["confined"], { event }: About): string[] {
+    const automation = this.#automation;
+    const selected = select(automation, selection, this.#read);
+    if (!confined) return selected;
+    const allowed = selected.filter((key) => confined.to.includes(key));
+    // An event that has been taken does not fail because of a later edit.
+    const wasTaken = event !== undefined && hashOf(this.#input.previous?.about.event ?? null) === hashOf(event);
+    if (allowed.length > 0 || wasTaken || !event) return allowed;
+    throw new Halt("Fail", { code: "OtherCluster", message: `${confined.by}, which spec.clusters does not select` });
+  }
+
+  #remarksOn({ placement, expiry }: State): string[] {
+    const nameOf = (key: string): string => this.#automation.fleet.get(key)?.name ?? key;
+    const { cluster, leaving } = placement ?? {};
+    return [
+      ...(cluster && !leaving ? [`its cluster is ${nameOf(cluster)}`] : []),
+      ...(cluster && leaving
+        ? [`it is moving from ${leaving.clusters.map(nameOf).join(" and ")} to ${nameOf(cluster)}`]
+        : []),
+      ...(expiry ? [`it ends at ${timestampOf(this.#timeOf(expiry))}`] : []),
+    ];
+  }
+
+  #expire(expiry: Expiry | undefined): Decision<State> {
+    this.#standing &&= { ...this.#standing, expiry, ended: undefined };
+    return this.#end({ ended: { at: this.#timeOf(expiry) }, reason: EXPIRY });
+  }
+
+  /** A second end does not prolong the grace. */
+  #end({ ended, reason }: End): Decision<State> {
+    const [standing, { graceMs }] = [this.#standing, this.#automation];
+    if (!standing || graceMs === 0) return { action: "Delete", reason };
+    const at = Math.min(ended.at, standing.ended?.at ?? Infinity, this.#timeOf(standing.expiry));
+    const goneAt = this.#read.use(CLOCK).after(at, graceMs);
+    if (goneAt <= this.#read.now()) return { action: "Delete", reason };
+    const { wish, wakeAt } = this.#wishFor({ ...standing, ended: { ...ended, at } });
+    const message = `${reason.message}; the objects stay until ${timestampOf(goneAt)}, when until.grace ends`;
+    return soonest({ action: "Delete", reason: { code: "Grace", message }, meanwhile: wish }, wakeAt, goneAt);
+  }
+
+  /** The objects stay as they are, but their window and their end still come. */
+  #stuck(action: "Wait" | "Fail", reason: Reason, polls: boolean): Decision<State> {
+    const standing = this.#standing;
+    if (!standing) return { action, reason, polls };
+    const endsAt = Math.min(standing.ended?.at ?? Infinity, this.#timeOf(standing.expiry));
+    const goneAt = endsAt === Infinity ? Infinity : this.#read.use(CLOCK).after(endsAt, this.#automation.graceMs);
+    if (goneAt <= this.#read.now())
+      return {
+        action: "Delete",
+        reason: standing.ended ? { code: EXPIRED, message: "the time of until.grace has passed" } : EXPIRY,
+      };
+    const { wish, wakeAt } = this.#wishFor(standing);
+    return soonest({ action, reason, polls, meanwhile: wish }, wakeAt, goneAt);
+  }
+
+  /** An instance keeps its seat and its state between two windows. */
+  #wishFor(state: State): { wish: Wish<State>; wakeAt: number | undefined; remark: string[] } {
+    const { window } = this.#automation;
+    const span = window && spanNow(window, this.#read);
+    const wish = {
+      state,
+      targets: span?.isOpen === false ? [] : state.clusters,
+      seats: state.placement && state.clusters,
+    };
+    const remark = span
+      ? [`its window ${span.isOpen ? "closes" : "is closed, and opens"} at ${timestampOf(span.until)}`]
+      : [];
+    return { wish, wakeAt: span?.wakeAt, remark };
+  }
+
+  #timeOf(expiry: Expiry | undefined): number {
+    return expiry ? this.#read.use(CLOCK).after(expiry.from, expiry.afterMs) : Infinity;
+  }
+}
+
+function soonest(decision: Decision<State>, ...times: (number | undefined)[]): Decision<State> {
+  const wakeAt = Math.min(...[decision.wakeAt, ...times].map((time) => time ?? Infinity));
+  return wakeAt === Infinity || isEnd(decision) ? decision : { ...decision, wakeAt };
+}
+
+/** For the instances of a role that an edit has taken out of use. */
+export function reshaped(what: string): Decision<never> {
+  return {
+    action: "Delete",
+    edit: "drastic",
+    reason: { code: "Reshaped", message: `the rule's ${what} has been edited` },
+  };
+}

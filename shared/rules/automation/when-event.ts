@@ -1,0 +1,202 @@
+// The instances of a rule with `when.event`: one for each key, however many clusters it goes to.
+
+import type { Tree } from "../../content/expressions/tree.ts";
+import { ATTRIBUTES, type Criteria, matchesCriteria } from "../../match/criteria.ts";
+import { compilePattern } from "../../match/pattern.ts";
+import type { Consent, Decision } from "../../model/decision.ts";
+import { type Attributes, attributesOf, type CloudEvent, clusterOf } from "../../model/event.ts";
+import { timeOf } from "../../model/event-check.ts";
+import { Halt } from "../../model/halt.ts";
+import { hashOf } from "../../model/hash.ts";
+import { type Identity, NO_CLUSTER } from "../../model/identity.ts";
+import type { Reader } from "../../model/reader.ts";
+import { type Arrival, type DecisionInput, declareRole, type NamedRole } from "../../model/role.ts";
+import type { Source } from "../../model/source.ts";
+import type { Automation, State } from "./automation.ts";
+import type { Fields } from "./fields.ts";
+import { decideLife, reshaped } from "./life.ts";
+import { render } from "./render.ts";
+import type { EventMatch } from "./schema.ts";
+import { bind, keyFrom, withFiller } from "./scope.ts";
+
+const KEYED = declareRole<State, Consent>("event");
+
+/** `when.event` or `until.event`, compiled. */
+interface Test {
+  field: string;
+  patterns: Partial<Attributes>;
+  criteria: Criteria;
+  condition: Tree | undefined;
+}
+
+export interface EventTests {
+  when: Test;
+  until: Test | undefined;
+}
+
+export function compileEventTests(fields: Fields): EventTests | undefined {
+  const compile = (field: "when" | "until", match: EventMatch): Test => {
+    const path = ["spec", field, "event"];
+    if (Object.keys(match).length === 0)
+      fields.refuse(path, 'it would match every event; name a type, or write type: "*" if that is meant');
+    const patterns = Object.fromEntries(
+      ATTRIBUTES.flatMap((name) => (match[name] ? [[name, patternOf([match[name]].flat())]] : [])),
+    );
+    const criteria = Object.fromEntries(
+      Object.entries(patterns).map(([name, pattern]) => [name, compilePattern(pattern)]),
+    );
+    return { field: `${field}.event`, patterns, criteria, condition: fields.condition([...path, "if"], ["event"]) };
+  };
+  const { when, until } = fields.spec;
+  return when?.event && { when: compile("when", when.event), until: until?.event && compile("until", until.event) };
+}
+
+/** Texts that are matched whole, with `*` for anything, as one regular expression. The index is fastest without a wildcard. */
+function patternOf(texts: string[]): string {
+  const alternatives = texts.map((text) => {
+    const pieces = text.split(/\*+/).map((piece) => piece.replace(/[\\^$.|?+()[\]{}]/g, "\\$&"));
+    return `^${pieces.join(".*")}$`.replace(/^\^\.\*(?!\$$)/, "").replace(/\.\*\$$/, ".*");
+  });
+  return alternatives.join("|");
+}
+
+/** Without tests, the role only withdraws the instances from before an edit. */
+export function eventRole(automation: Automation, tests: EventTests | undefined): NamedRole {
+  if (!tests) return KEYED.implement({ triggers: [], decide: () => reshaped("when") });
+  const { key } = automation;
+  const messages = [tests.when, tests.until].flatMap((test) => test?.patterns ?? []);
+  const source: Source = {
+    name: key,
+    title: key,
+    revision: hashOf(messages),
+    messages,
+    queries: [],
+    missOf: () => undefined,
+  };
+  const events = new Events(automation, tests);
+  return KEYED.implement({
+    // Only admission can run expressions, so until then the subject stands in for the key.
+    triggers: [{ on: "outside event", source, route: (event) => identityOf(attributesOf(event).subject) }],
+    admission: {
+      identify: (event, read) => events.identify(event, read),
+      check: (arrival, read) => events.check(arrival, read),
+    },
+    decide: (input, read) => events.decide(input, read),
+    render: (input, read) => render(automation, input, read),
+  });
+}
+
+function identityOf(key: string): Identity {
+  return KEYED.forEvents(NO_CLUSTER, key, [key]);
+}
+
+class Events {
+  readonly #automation: Automation;
+  readonly #tests: EventTests;
+
+  constructor(automation: Automation, tests: EventTests) {
+    this.#automation = automation;
+    this.#tests = tests;
+  }
+
+  identify(event: CloudEvent, read: Reader): Identity {
+    const { when, until } = this.#tests;
+    if (this.#passes(until, event, read) || this.#passes(when, event, read))
+      return identityOf(this.#keyOf(event, read));
+    const failed = [when, until]
+      .filter((test) => test && fits(test, event))
+      .map((test) => `${test?.field}.if is false`);
+    throw new Halt("Skip", {
+      code: "NoMatch",
+      message: failed.join(", and ") || "the rule no longer takes such an event",
+    });
+  }
+
+  check({ event, order, standing }: Arrival<State>, read: Reader): void {
+    const isAlive = standing !== undefined && !standing.state?.ended;
+    if (order === "unsequenced" && isAlive && this.#passes(this.#tests.until, event, read)) {
+      const message =
+        "this end has no sequence, so it loses to the start, which had one, and the instance goes on; send the end again with a higher sequence";
+      throw new Halt("Fail", { code: "Unsequenced", message });
+    }
+    const named = clusterOf(event);
+    if (named === undefined || order !== "newest") return;
+    const keys = read.clusters.named(named).map(({ key }) => key);
+    const refuse = (why: string): Halt =>
+      new Halt("Fail", { code: "OtherCluster", message: `the event is for the cluster ${named} alone, ${why}` });
+    if (!keys.some((key) => this.#automation.fleet.has(key))) throw refuse("which is not one of the rule's namespace");
+    const clusters = standing?.state?.clusters ?? standing?.targets ?? [];
+    // An instance that has no objects yet is where its event says.
+    const isElsewhere =
+      clusters.length > 0
+        ? clusters.some((key) => !keys.includes(key))
+        : standing?.event && clusterOf(standing.event) !== named;
+    if (isElsewhere) throw refuse("and the instance of its key is not confined to that cluster");
+  }
+
+  async decide(input: DecisionInput<State, Consent>, read: Reader): Promise<Decision<State>> {
+    const { event, receivedAt = 0, previous, identity } = input;
+    if (!event) return { action: "Skip", reason: { code: "NoEvent", message: "it has had no event yet" } };
+    const keyText = this.#automation.spec.key ?? "";
+    if (previous && previous.keyText !== keyText && !this.#hasKey(event, identity.subject, read))
+      return reshaped("key");
+    const at = Math.min(timeOf(event) ?? Infinity, receivedAt);
+    return decideLife(this.#automation, input, read, () => {
+      const name = `${event.id} ${receivedAt}`;
+      // What the rule has once taken an event for, it stays after an edit.
+      const isKnownStart =
+        previous?.since === at && previous.about.event?.id === event.id && previous.about.event.type === event.type;
+      if (previous?.ended?.by === name || (!isKnownStart && this.#passes(this.#tests.until, event, read)))
+        return { ended: { at, by: name }, reason: { code: "Ended", message: "until.event matches" } };
+      const named = clusterOf(event);
+      const confined =
+        named === undefined
+          ? undefined
+          : { to: read.clusters.named(named).map(({ key }) => key), by: `the event is for the cluster ${named} alone` };
+      return {
+        about: { key: identity.subject, event },
+        since: at,
+        reason: { code: "Matched", message: "when.event matches" },
+        confined,
+      };
+    });
+  }
+
+  #passes(test: Test | undefined, event: CloudEvent, read: Reader): boolean {
+    const automation = this.#automation;
+    const condition = test?.condition;
+    if (!test || !fits(test, event)) return false;
+    return !condition || withFiller(automation, read, (filler) => filler.holds(condition, bind(automation, { event })));
+  }
+
+  #keyOf(event: CloudEvent, read: Reader): string {
+    if (this.#automation.keyTree) return keyFrom(this.#automation, { event }, read);
+    const { subject } = attributesOf(event);
+    if (subject) return subject;
+    const message = "the event has no subject, which is the key unless spec.key says otherwise";
+    throw new Halt("Fail", {
+      code: "EmptyKey",
+      message,
+      location: this.#automation.document.locateKey(["spec", "when"]),
+    });
+  }
+
+  #hasKey(event: CloudEvent, key: string, read: Reader): boolean {
+    try {
+      return this.#keyOf(event, read) === key;
+    } catch (error) {
+      if (error instanceof Halt && ["Runtime", "EmptyKey"].includes(error.reason.code)) return false;
+      throw error;
+    }
+  }
+}
+
+/** An event from NATS may also be named by its subscription, as it is in the index. */
+function fits({ criteria }: Test, event: CloudEvent): boolean {
+  const attributes = attributesOf(event);
+  const { fairleadsubscription: channel } = event;
+  return (
+    matchesCriteria(criteria, attributes) ||
+    (typeof channel === "string" && matchesCriteria(criteria, { ...attributes, channel }))
+  );
+}
