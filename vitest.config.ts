@@ -6,6 +6,7 @@ const QUICK = [
   "test/{adapters,match,rules,script}/*.test.ts",
   "test/engine/!(cut-files|deadlines).test.ts",
   "test/template/!(go).test.ts",
+  "test/automation/!(commands|jobs|clusters).test.ts",
   "test/aws/messages.test.ts",
   "test/console/{health,kinds}.test.ts",
   "test/destinations/{directory,memory}.test.ts",

@@ -8,6 +8,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   groups: async () => (await import("./groups.ts")).benchGroups(),
   "secret-sync": async () => (await import("./secret-sync.ts")).benchSecretSync(),
   matching: async () => (await import("./matching.ts")).benchMatching(),
+  automation: async () => (await import("./automation.ts")).benchAutomation(),
   templates: async () => (await import("./templates.ts")).benchTemplates(),
   functions: async () => (await import("./functions.ts")).benchFunctions(),
   branches: async () => (await import("./branches.ts")).benchBranches(),

@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { timeOf } from "../../shared/model/event-check.ts";
 import { describeReason, errorsOf } from "../../shared/model/problem.ts";
 import type { Plan } from "../../shared/operations/plan.ts";
 import { emptyPlan } from "../../shared/operations/plan.ts";
 import type { InputFile } from "../input.ts";
 import { type OutputOptions, outputOption, print } from "../output.ts";
+import { A_PLAN_TIME, planTimeOf } from "../plan-time.ts";
 import { httpUrl, tokenOption } from "../remote.ts";
 import { rulesOption, settingsOf, withDelivery, withLimits } from "../settings.ts";
 import { planLines } from "../text/plan.ts";
@@ -23,8 +23,8 @@ interface PlanOptions extends OutputOptions {
 }
 
 function timeArgument(text: string): number {
-  const time = timeOf({ time: text });
-  if (time === undefined) throw new InvalidArgumentError("it must be an RFC 3339 time, such as 2026-06-01T09:30:00Z");
+  const time = planTimeOf(text);
+  if (time === undefined) throw new InvalidArgumentError(`it must be ${A_PLAN_TIME}`);
   return time;
 }
 

@@ -3,7 +3,6 @@ import { readDocuments } from "../../shared/engine/catalog/documents.ts";
 import { problemCollector, RULE_TEST } from "../../shared/engine/catalog/revision.ts";
 import type { Document } from "../../shared/model/document.ts";
 import type { CloudEvent } from "../../shared/model/event.ts";
-import { timeOf } from "../../shared/model/event-check.ts";
 import { type Hidden, withoutHidden } from "../../shared/model/hidden.ts";
 import { at, type Json, stringifyJson } from "../../shared/model/json.ts";
 import type { Limits } from "../../shared/model/limits.ts";
@@ -13,6 +12,7 @@ import { checkSpec } from "../../shared/schema/check.ts";
 import { compileFiles, readCatalogFiles } from "../../shared/system/files.ts";
 import { planOffline } from "../../shared/system/offline.ts";
 import { eventFrom, readValues } from "../input.ts";
+import { planTimeOf } from "../plan-time.ts";
 import { problemText } from "../text/common.ts";
 import { laterText } from "../text/plan.ts";
 import { compare } from "./compare.ts";
@@ -71,7 +71,7 @@ async function runOne(document: Document, { limits, reveal }: Options): Promise<
   const broken = errorsOf(revision.problems);
   if (broken.length > 0) return broken.map(problemText);
 
-  const time = timeOf({ time: spec.at ?? null });
+  const time = spec.at === undefined ? undefined : planTimeOf(spec.at);
   const events: CloudEvent[] = [];
   for (const [index, step] of spec.events.entries()) {
     const cluster = resolveName("cluster", step.cluster, [...revision.clusters.keys()]);

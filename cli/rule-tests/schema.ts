@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { timeOf } from "../../shared/model/event-check.ts";
 import type { JsonObject } from "../../shared/model/json.ts";
+import { A_PLAN_TIME, planTimeOf } from "../plan-time.ts";
 
 const object = z.custom<JsonObject>((value) => typeof value === "object" && !Array.isArray(value), "must be a map");
 const text = z.string().optional();
@@ -31,7 +31,7 @@ export const ruleTestSchema = z.strictObject({
   events: z.array(step).default([]),
   at: z
     .string()
-    .refine((time) => timeOf({ time }) !== undefined, "must be an RFC 3339 time, such as 2026-06-01T09:30:00Z")
+    .refine((time) => planTimeOf(time) !== undefined, `must be ${A_PLAN_TIME}`)
     .optional(),
   generated: z.record(z.string(), z.string()).optional(),
   expect: z.strictObject({

@@ -42,7 +42,7 @@ export class PlanClock {
       own ?? this.#end ?? (event || before === undefined ? Date.now() : before),
       this.#end ?? Infinity,
     );
-    this.#time = Math.max(wanted, before ?? wanted);
+    this.#time = Math.max(wanted, before ?? 0);
     return before === undefined || before === this.#time ? [] : this.#wake(ctx);
   }
 

@@ -2,6 +2,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { fairlead } from "../support/fairlead.ts";
+import "../testbed/builders.ts";
 import { ROOT } from "../support/folders.ts";
 import { directory, rule, source, template, trigger } from "../support/objects.ts";
 import { testFolder } from "../support/scenario.ts";

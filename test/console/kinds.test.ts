@@ -45,3 +45,23 @@ test("a Reload's trace and try-it say what became of a Secret, without its value
   expect([story.events[0].decisions, trial.event.decisions]).toEqual([decided, decided]);
   expect(JSON.stringify([story, trial, await views.arrivals({})])).not.toMatch(/swordfish|c3dvcmRmaXNo/);
 });
+
+test("an Automation has a story with its outputs, and a rendering without its generated values", async () => {
+  const { rule, views, handle } = await running("tenants");
+  const created = {
+    specversion: "1.0",
+    id: "1",
+    source: "portal",
+    type: "tenant.created",
+    subject: "acme",
+    data: { region: "us" },
+  };
+  expect((await views.trial(created)).event.decisions).toMatchObject([{ rule, action: "Create" }]);
+  await handle(created);
+  const [{ id, deliveries }] = (await views.story({ rule })).instances;
+  expect(deliveries).toMatchObject([
+    { cluster: "default/us-1", outputs: { url: "https://tenant-acme.us-1.example.com" } },
+  ]);
+  const { objects } = await views.rendering({ rule, instance: id, cluster: "default/us-1" });
+  expect(objects.at(-1).spec.values).toEqual({ tenant: "acme", database: { password: "***" } });
+});

@@ -39,11 +39,24 @@ const EVENTS = {
   handlebars: [
     message("https://billing.example", "example.subscription.started", "A17", { customer: "a", limits: {} }),
   ],
+  hello: [JSON.parse(read("events/login.json"))],
+  tenants: [message("portal", "tenant.created", "acme", { region: "eu" })],
+  "temporary-access": [message("approvals", "access.approved", "1", { user: "a", namespace: "shop", duration: "8h" })],
+  "namespace-defaults": [
+    resourceEvent(
+      { apiVersion: "v1", kind: "Namespace", metadata: { name: "shop", labels: { team: "blue" } } },
+      { id: "1", source: "test", cluster: "default/local" },
+    ),
+  ],
   "fleet-secrets": [],
   "branch-previews": [],
   "first-boot": [],
 };
-const OTHERS = readdirSync(join(ROOT, "examples")).filter((example) => !(example in EVENTS));
+/** These begin by patching a Deployment, which no directory has. */
+const PATCHING = ["office-hours", "remediation"];
+const OTHERS = readdirSync(join(ROOT, "examples")).filter(
+  (example) => !(example in EVENTS) && !PATCHING.includes(example),
+);
 
 const filesOf = (example: string) =>
   ["rules.yaml", "clusters.yaml"].map((name) => ({

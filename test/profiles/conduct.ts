@@ -4,6 +4,7 @@ import { renderFor } from "../../shared/engine/deliver/render.ts";
 import { PARTITIONS } from "../../shared/engine/store/tables.ts";
 import { Halt } from "../../shared/model/halt.ts";
 import { planEvents } from "../../shared/operations/plan.ts";
+import { PlanClock } from "../../shared/operations/plan-clock.ts";
 import { compiled } from "../rules/support.ts";
 import { clusterProfile, source, trigger } from "../support/objects.ts";
 import { EVENTS, FETCHED, SETTINGS, SURROUNDINGS } from "./field-samples.ts";
@@ -38,7 +39,10 @@ export async function conductOf(engine, documents) {
     kustomize: async ({ components }) => asked.push(components) && FETCHED,
   };
   const ctx = engine.worker({ store: new MemoryStore(), artifacts });
-  const { decisions, errors } = await planEvents(ctx, revision, EVENTS, true);
+  const { decisions, errors } = await planEvents(ctx, revision, EVENTS, {
+    reveal: true,
+    clock: new PlanClock(revision, undefined),
+  });
   const conduct = [asked, decisions, revision.problems.map(({ code }) => code)];
   for (const [rule, { prunePolicy }] of revision.rules) {
     conduct.push([rule, prunePolicy.withdrawal]);

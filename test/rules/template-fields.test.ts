@@ -39,7 +39,9 @@ function declares(pattern: string, { field, isKey }): boolean {
 }
 
 describe.each(ALL)("$kind of $apiVersion", (kind) => {
-  const { rendered = [], text = [] } = kind.templates ?? {};
+  const { rendered = [], expressions = [], text: free = [] } = kind.templates ?? {};
+  // A kind checks its expressions itself, as test/automation/validate.test.ts shows.
+  const text = [...free, ...expressions];
   const places = [...placesIn(specSchemaOf(kind))];
 
   test("declares only fields that it has", () => {

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { automation, until } from "../automation/support.ts";
 import { secret } from "../support/fleet.ts";
 import { ROOT } from "../support/folders.ts";
 import { cluster, event, rule } from "../support/objects.ts";
@@ -14,6 +15,7 @@ const DOCUMENTS = [
   cluster("hub", { kubeconfig: { secretsManager: "kubeconfigs/hub" } }, { role: "hub" }),
   cluster("edge", { kubeconfig: { secretsManager: "kubeconfigs/edge" } }, { role: "edge", env: "test" }),
   ...rule("notes"),
+  automation({ clusters: { matchLabels: { env: "test" }, pick: "one" }, until: until({ grace: "2s" }) }),
   readFileSync(join(ROOT, "examples/copy-secrets/rules.yaml"), "utf8"),
 ];
 
@@ -46,6 +48,11 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the stack under AWS's r
       { rule: "EventTrigger/notes", deliveries: [{ cluster: "default/edge", status: "delivered" }] },
     ]);
 
+    const placed = async () => (await edge.get("v1", "ConfigMap", "shop", "placed"))?.data.value;
+    expect((await post(event("shop", "placed"))).status).toBe(202);
+    await eventually(placed).toBe("one");
+    expect((await post(event("shop", "placed", { type: "delete" }))).status).toBe(202);
+
     await hub.apply(certificate("first"));
     await eventually(copiedKey).toBe(btoa("first"));
     await hub.apply(certificate("second"));
@@ -56,6 +63,8 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the stack under AWS's r
     expect(await note()).toBe("hello");
     expect((await post(event("notes", "greeting", { type: "delete" }))).status).toBe(202);
     await eventually(note).toBeUndefined();
+
+    await eventually(placed).toBeUndefined();
 
     expect(await live.stop()).toEqual([]);
     expect(await api.deadLetters()).toEqual([]);

@@ -13,7 +13,7 @@ import { type Attempt, amend, askToLookAgain, type Delivered, untilFresh } from 
 import { claimsOf } from "./claims.ts";
 import { editsFor, type FieldPath } from "./edits.ts";
 import { installationOf, patchKey, patchManagerOf, sameOwner, unmarked, wholeOwnersOf } from "./marks.ts";
-import { notesOn, withNotes } from "./notes.ts";
+import { type Layer, notesOn, withNotes } from "./notes.ts";
 import { contest, disturbed, handOver, losesAny } from "./overlap.ts";
 import { withoutRule } from "./patch.ts";
 import { knownShapeOf } from "./shape.ts";
@@ -48,29 +48,21 @@ async function layOver(attempt: Attempt, wanted: Wanted, overlay: Overlay, line:
   const rendered = keyring.fingerprint(canonicalJson(manifest));
   const earlier = stack.layers.find(({ owner }) => sameOwner(owner, work.owner))?.layer;
   const isSame = earlier?.rendered === rendered;
-  const layer = {
-    rank: overlay.rank,
-    manifest: isSame ? earlier.manifest : manifest,
-    rendered,
-    ceded: earlier?.ceded ?? [],
-  };
+  const { rank } = overlay;
+  const asked = isSame ? { ...earlier, rank } : { rank, manifest, rendered, ceded: earlier?.ceded ?? [] };
+  const edits = editsFor(live, laidOver(live, asked), knownShapeOf(live));
+  const conflict = isSame ? undefined : contest(stack.others, edits, claimsOf(manifest, live));
+  if (conflict) throw conflict;
+  const layer = isSame ? asked : await asServerSpells(attempt, live, asked);
   const layers = inOrder([...withoutOwn(attempt, stack), { owner: work.owner, edits: [], claims: [], layer }]);
 
   // A new rank alone is worth no write, unless it changes which layer lies over which.
   const keepsPlace = layers.every(({ owner }, index) => owner.instance === stack.layers[index]?.owner.instance);
   const isIntact = isSame && keepsPlace && !stack.hasCeded && installationOf(live) !== "";
-  if (!isIntact) {
-    const conflict = contest(
-      stack.others,
-      editsFor(live, laidOver(live, layer), knownShapeOf(live)),
-      claimsOf(manifest, live),
-    );
-    if (conflict) throw conflict;
-  }
   const stored = isIntact ? live : await restack(attempt, live, stack, layers);
   const ceded = layer.ceded.length > 0 ? layer.ceded.map(describeField) : undefined;
   Object.assign(line, { applied: wanted.hash, resourceVersion: versionOf(stored), ceded });
-  return isIntact || (isSame && keepsPlace) ? "unchanged" : "configured";
+  return isSame && keepsPlace ? "unchanged" : "configured";
 }
 
 /** Takes this instance's overlay off an object, and says whether the object had one. With `leave`, its values stay. */
@@ -107,7 +99,7 @@ function partialManifest({ object }: Wanted, { fields }: Overlay, began: JsonObj
 
 /** One request changes the fields and every note, so no crash leaves a field that nobody would take back. */
 async function restack(attempt: Attempt, live: JsonObject, stack: Stack, layers: LayerNote[]): Promise<JsonObject> {
-  const { keyring, work, write } = attempt;
+  const { keyring, work } = attempt;
   const { others } = stack;
   const { object, notes } = stacked(stack.base, layers);
   // A field that another rule's patch wants too passes to that patch.
@@ -119,11 +111,19 @@ async function restack(attempt: Attempt, live: JsonObject, stack: Stack, layers:
 
   const noted = withNotes(handed.object, [...heirs, ...notes], keyring);
   const stays = layers.some(({ owner }) => sameOwner(owner, work.owner));
-  const manager = patchManagerOf(work.owner);
-  const stored = await amend(attempt, stays ? noted : unmarked(noted, patchKey(work.owner)), live, manager);
-  const corrected = write.dryRun ? undefined : respelled(layers, stored);
-  if (!corrected) return stored;
-  return amend(attempt, withNotes(stored, stacked(stack.base, corrected).notes, keyring), stored, manager);
+  return amend(attempt, stays ? noted : unmarked(noted, patchKey(work.owner)), live, patchManagerOf(work.owner));
+}
+
+/**
+ * The layer with its values as the server would store them, which a dry run tells. Otherwise: (1) a worker sets a quantity
+ * to 0.5, and notes that; (2) the server stores 500m; (3) the next look takes that for someone else's change, and the field
+ * is never given back. Test: "a patch is given back whole, although the server respells a value, leaves one out, and merges a list".
+ */
+async function asServerSpells({ backend, write, work }: Attempt, live: JsonObject, layer: Layer): Promise<Layer> {
+  const patched = laidOver(live, layer);
+  if (canonicalJson(patched) === canonicalJson(live)) return layer;
+  const options = { ...write, manager: patchManagerOf(work.owner), dryRun: true };
+  return respelled(layer, await backend.amend(patched, live, options));
 }
 
 function describeField(path: FieldPath): string {

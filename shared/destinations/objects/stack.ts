@@ -65,23 +65,13 @@ export function stacked(base: JsonObject, layers: LayerNote[]): { object: JsonOb
   return { object, notes };
 }
 
-/**
- * The layers with their values as `stored` has them. The server may respell one (0.5 as 500m), which would look like
- * someone else's change. Undefined where it has respelled none.
- */
-export function respelled(layers: LayerNote[], stored: JsonObject): LayerNote[] | undefined {
-  const corrections = fieldsInForce(layers, stored).flatMap(({ note, path, set }) => {
+/** The layer with the values that `stored` has in its fields. */
+export function respelled(layer: Layer, stored: JsonObject): Layer {
+  const corrections = fieldsOf(layer, stored).flatMap(({ path, set }) => {
     const value = valueAt(stored, path);
-    return value === undefined || holds(value, set) ? [] : [{ note, path, set: value }];
+    return value === undefined || holds(value, set) ? [] : [{ path, set: value }];
   });
-  if (corrections.length === 0) return undefined;
-  return layers.map((note) => {
-    const manifest = applyEdits(
-      note.layer.manifest,
-      corrections.filter((each) => each.note === note),
-    );
-    return { ...note, layer: { ...note.layer, manifest } };
-  });
+  return { ...layer, manifest: applyEdits(layer.manifest, corrections) };
 }
 
 function isCeded({ ceded }: Layer, field: { path: FieldPath }): boolean {
@@ -95,10 +85,10 @@ function fieldsOf(layer: Layer, live: JsonObject): Edit[] {
     .map(({ path }) => ({ path, set: valueAt(layer.manifest, path) ?? null }));
 }
 
-/** The fields that no higher layer sets too, each with its layer. */
-function fieldsInForce(layers: LayerNote[], live: JsonObject): (Edit & { note: LayerNote })[] {
-  return layers.reduce<(Edit & { note: LayerNote })[]>((below, note) => {
-    const own = fieldsOf(note.layer, live).map((field) => ({ ...field, note }));
+/** The fields that no higher layer sets too. */
+function fieldsInForce(layers: LayerNote[], live: JsonObject): Edit[] {
+  return layers.reduce<Edit[]>((below, { layer }) => {
+    const own = fieldsOf(layer, live);
     return [...below.filter((field) => !own.some((each) => overlap(each, field))), ...own];
   }, []);
 }

@@ -134,7 +134,7 @@ function checkManifest(fields: Fields, path: Path, body: Tree): void {
   }
   const names = ["metadata", "metadata.name", "metadata.namespace"];
   for (const hole of holesOf(body)) {
-    if (mentions(hole, "live") && names.includes(hole.path.slice(path.length).join(".")))
+    if (path.at(-1) === "patch" && mentions(hole, "live") && names.includes(hole.path.slice(path.length).join(".")))
       fields.refuse(hole.path, 'the object is found by its name, so the name cannot come from "live"', hole.locate());
   }
 }
