@@ -18,6 +18,18 @@ export class Semaphore {
     }
   }
 
+  /** Like `run`, but a task that takes longer than `patienceMs` goes on without its permit. */
+  async runWithPatience(task: () => Promise<void>, patienceMs: number, weight = 1): Promise<void> {
+    const leave = await this.enter(weight);
+    const timer = setTimeout(leave, patienceMs);
+    try {
+      await task();
+    } finally {
+      clearTimeout(timer);
+      leave();
+    }
+  }
+
   /**
    * Waits for a permit, and gives the function that returns the permit. Only the first call of that function counts. A task
    * that is heavier than the whole width runs alone.

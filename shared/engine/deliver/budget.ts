@@ -24,18 +24,8 @@ export class EffectBudget {
   /** Runs `delivery` once there is room for what it is likely to render. */
   run(ref: DeliveryRef, delivery: () => Promise<void>): Promise<void> {
     const bytes = this.#largeInstances.get(ref.instance);
-    return bytes === undefined ? delivery() : this.#runInTurn(ref.rule, bytes, delivery);
-  }
-
-  async #runInTurn(rule: string, bytes: number, delivery: () => Promise<void>): Promise<void> {
-    const budget = cachedIn(this.#budgetOfRule, MOST_KNOWN, rule, () => new Semaphore(BYTES_FOR_EACH_RULE));
-    const leave = await budget.enter(bytes);
-    const timer = setTimeout(leave, PATIENCE_MS);
-    try {
-      await delivery();
-    } finally {
-      clearTimeout(timer);
-      leave();
-    }
+    if (bytes === undefined) return delivery();
+    const budget = cachedIn(this.#budgetOfRule, MOST_KNOWN, ref.rule, () => new Semaphore(BYTES_FOR_EACH_RULE));
+    return budget.runWithPatience(delivery, PATIENCE_MS, bytes);
   }
 }

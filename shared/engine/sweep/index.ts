@@ -65,12 +65,9 @@ export class Sweeper {
     await Promise.all(this.#running.values());
   }
 
-  async #workInTurn(key: Key): Promise<void> {
-    const leave = await this.#permits.enter();
-    const timer = setTimeout(leave, PERMIT_MS);
-    if (!this.#ctx.signal.aborted) await this.#work(key);
-    clearTimeout(timer);
-    leave();
+  #workInTurn(key: Key): Promise<void> {
+    const unlessStopped = async (): Promise<void> => (this.#ctx.signal.aborted ? undefined : this.#work(key));
+    return this.#permits.runWithPatience(unlessStopped, PERMIT_MS);
   }
 
   async #work(key: Key): Promise<void> {
