@@ -1,6 +1,7 @@
 // Runs events again for the rules that would take them now. Each keeps its stamp, and so its place in the order.
 
 import type { Catalog, Route } from "../engine/catalog/catalog.ts";
+import { roleOf } from "../engine/catalog/roles.ts";
 import type { Context } from "../engine/context.ts";
 import { askRules } from "../engine/evaluate/ask-rules.ts";
 import { entriesAbout, entriesWithId, entryOf, refTo, wholeEvent, writeEntry } from "../engine/evaluate/journal.ts";
@@ -95,8 +96,12 @@ class Replay {
     if (routes.length === 0) return this.#noteNoTaker(entry);
     const reached = new Set(routes.map(idOf));
     for (const later of await this.#laterThan(entry)) {
-      const wasDecided = ({ rule, identity }: Route): boolean =>
-        later.decisions.some((each) => isTaken(each) && each.rule === rule && each.cluster === identity.cluster);
+      const decided = later.decisions.filter(isTaken);
+      // A role with admission finds the instance itself, so its route does not name that instance.
+      const wasDecided = (route: Route): boolean =>
+        roleOf(this.#catalog.bindings.get(route.rule)?.rule, route.identity)?.admission
+          ? decided.some(({ rule }) => rule === route.rule)
+          : decided.some(({ instance }) => instance === idOf(route));
       const missed = this.#routesOf(later).filter((route) => reached.has(idOf(route)) && !wasDecided(route));
       if (missed.length === 0 || (await this.#runAlone(later, missed))) continue;
       return this.#leave(

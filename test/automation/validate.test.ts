@@ -121,6 +121,7 @@ test.each([
     step("- object: { apiVersion: v1, kind: Pod, metadata: { name: a }, ^if: true }\n"),
     "indent it less",
   ],
+  ["a List", step("- { apiVersion: v1, kind: ^List, metadata: { name: a } }\n"), "a step of its own"],
   ["a misspelt step", step(`- ^objekt: ${MANIFEST}\n`), 'did you mean "object"?'],
   ["two steps in one", step(`- object: ${MANIFEST}\n  ^patch: ${MANIFEST}\n`), "only one of"],
   [

@@ -33,6 +33,13 @@ export interface Route {
   identity: Identity;
 }
 
+/** A source with all that listens to it. Among thousands, each further look-up for an event would wait for memory. */
+interface Audience {
+  source: Source;
+  listeners: Listener[];
+  outside: (Pick<OnOutsideEvent, "route"> & { rule: string; parent: string | undefined })[];
+}
+
 /** What is in force: the newest revision, except for rules whose change waits for approval. */
 export class Catalog {
   readonly head: CatalogHead;
@@ -48,11 +55,9 @@ export class Catalog {
   /** By the name that others depend on. */
   readonly providers = new Map<string, { rule: string; trigger: OnDependent }>();
   readonly #keysByName: Map<string, string[]>;
-  readonly #listenersOf = new Map<Source, Listener[]>();
-  readonly #outsideTriggersOf = new Map<Source, { rule: string; trigger: OnOutsideEvent }[]>();
   readonly #criteria = new Map<Source, Criteria[]>();
-  readonly #byKind = new Map<string, Set<Source>>();
-  readonly #index: MessageIndex<Source>;
+  readonly #byKind = new Map<string, Set<Audience>>();
+  readonly #index: MessageIndex<Audience>;
 
   /** `compiled` holds each revision that the head names. */
   constructor(head: CatalogHead, compiled: Map<string, Revision>) {
@@ -74,31 +79,37 @@ export class Catalog {
     }
     this.#keysByName = keysByAnyName([...revisions.values(), this.revision]);
 
-    for (const source of this.revision.sources) this.#listenersOf.set(source, []);
+    const audiences = new Map<Source, Audience>();
+    const audienceOf = (source: Source): Audience => {
+      if (!audiences.has(source)) audiences.set(source, { source, listeners: [], outside: [] });
+      return audiences.get(source) as Audience;
+    };
+    for (const source of this.revision.sources) audienceOf(source);
     for (const binding of this.bindings.values()) {
       const rule = binding.rule.key;
       for (const trigger of triggersOf(binding.rule, "dependent")) this.providers.set(trigger.name, { rule, trigger });
-      for (const trigger of triggersOf(binding.rule, "outside event")) {
-        const others = this.#outsideTriggersOf.get(trigger.source) ?? [];
-        this.#outsideTriggersOf.set(trigger.source, [...others, { rule, trigger }]);
+      for (const { source, route, parent } of triggersOf(binding.rule, "outside event")) {
+        audienceOf(source).outside.push({ rule, route, parent: parent && instanceId(rule, parent) });
       }
       for (const { source, clusters, route } of subscriptionsOf(binding.rule)) {
         const listener = { ...binding, source, clusters: new Set(clusters), route };
         this.listeners.push(listener);
-        if (!this.#listenersOf.get(source)?.push(listener)) this.#listenersOf.set(source, [listener]);
+        audienceOf(source).listeners.push(listener);
       }
     }
-    for (const source of new Set([...this.#listenersOf.keys(), ...this.#outsideTriggersOf.keys()])) {
+    for (const [source, audience] of audiences) {
       const compile = (entry: object): Criteria =>
         Object.fromEntries(Object.entries(entry).map(([name, pattern]) => [name, compilePattern(pattern as string)]));
       this.#criteria.set(source, source.messages.map(compile));
       for (const { apiVersion, kind } of source.queries) {
         const key = `${apiVersion}/${kind}`;
-        this.#byKind.set(key, (this.#byKind.get(key) ?? new Set<Source>()).add(source));
+        this.#byKind.set(key, (this.#byKind.get(key) ?? new Set<Audience>()).add(audience));
       }
     }
     this.#index = new MessageIndex(
-      [...this.#criteria].flatMap(([value, entries]) => entries.map((criteria) => ({ criteria, value }))),
+      [...this.#criteria].flatMap(([source, entries]) =>
+        entries.map((criteria) => ({ criteria, value: audienceOf(source) })),
+      ),
     );
   }
 
@@ -128,6 +139,10 @@ export class Catalog {
 
   /** The sources that match a message, or that select the kind of a changed resource. */
   sourcesFor(event: CloudEvent): Source[] {
+    return this.#audiencesOf(event).map(({ source }) => source);
+  }
+
+  #audiencesOf(event: CloudEvent): Audience[] {
     const ref = resourceChangeOf(event)?.ref;
     if (ref) return [...(this.#byKind.get(`${ref.apiVersion}/${ref.kind}`) ?? [])];
     const attributes = attributesOf(event);
@@ -142,12 +157,11 @@ export class Catalog {
   route(event: CloudEvent): Route[] {
     const named = clusterOf(event);
     const routes: Route[] = [];
-    for (const source of this.sourcesFor(event)) {
-      for (const { rule, trigger } of this.#outsideTriggersOf.get(source) ?? []) {
-        const parent = trigger.parent && { parent: instanceId(rule, trigger.parent) };
-        routes.push({ rule, identity: { ...trigger.route(event), ...parent } });
+    for (const { outside, listeners } of this.#audiencesOf(event)) {
+      for (const { rule, route, parent } of outside) {
+        routes.push({ rule, identity: parent ? { ...route(event), parent } : route(event) });
       }
-      for (const { rule, revision, clusters, route } of this.#listenersOf.get(source) ?? []) {
+      for (const { rule, revision, clusters, route } of listeners) {
         for (const key of named === undefined ? clusters : this.keysOf(named).filter((each) => clusters.has(each))) {
           const cluster = revision.clusters.get(key) as KnownCluster;
           for (const identity of route(event, cluster)) routes.push({ rule: rule.key, identity });
@@ -165,8 +179,8 @@ export class Catalog {
       if (!reached.has(rule.key))
         misses.push({ rule: rule.key, reason: rule.describe?.idle ?? this.#missOf(rule, event) });
     }
-    for (const source of this.sourcesFor(event)) {
-      if (this.#listenersOf.get(source)?.length || this.#outsideTriggersOf.has(source)) continue;
+    for (const { source, listeners, outside } of this.#audiencesOf(event)) {
+      if (listeners.length + outside.length > 0) continue;
       const message = "it matches, but no rule uses it in any cluster";
       misses.push({ rule: `EventSource/${source.name}`, reason: { code: "Unused", message } });
     }

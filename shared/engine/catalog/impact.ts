@@ -187,9 +187,10 @@ class Counter {
     // Otherwise an edit made during an outage would delete unchecked at the first poll after it.
     const polls = roleOf(revision.rules.get(rule), identity)?.triggers.some(({ on }) => on === "poll");
     const unread = polls && (action === "Wait" || action === "Fail");
-    const blind = answer.reader.interrupted || (unread && (await this.#fingerprints.differFrom(previous.reads)));
-    const stays = action !== "Delete" && !blind;
-    return { ...answer, blind: Boolean(blind), wanted: answer.wanted ?? (stays ? previous.wanted : undefined) };
+    const isInterrupted = answer.reader.interrupted || (action !== "Create" && answer.decision.polls === true);
+    const blind = isInterrupted || (unread === true && (await this.#fingerprints.differFrom(previous.reads)));
+    if (blind && action !== "Create") return { ...answer, blind, wanted: undefined };
+    return { ...answer, blind, wanted: answer.wanted ?? (action === "Delete" ? undefined : previous.wanted) };
   }
 
   async #countInstance(instance: Instance, { wanted, blind }: Prospect): Promise<void> {

@@ -104,7 +104,9 @@ async function ask(
   });
   const reason = reasonWithoutHidden(result.reason, reader.secrecy.hidden);
   // The script is tried again by itself, but its turn may be far off, so the instance shows as a dead letter meanwhile.
-  if (reason.code === CUT_SHORT) return { action: "Fail", reason };
+  if (reason.code === CUT_SHORT) return { ...(result instanceof Halt ? {} : result), action: "Fail", reason };
+  // A function may be frozen as soon as it answers, so a time-out that the role has caught must be stored by then too.
+  if (reason.code === "TimeLimit") await ctx.controls.get();
   return result instanceof Halt ? { action: result.action, reason } : { ...result, reason };
 }
 

@@ -57,13 +57,11 @@ function compileStep(fields: Fields, entryPath: Path): Step | undefined {
   fields.maybeSlow ||= forEach !== undefined;
   const names = forEach ? [...outer, "item"] : outer;
   const secretNames = holesOf(forEach).some((hole) => fields.secretHoles.has(hole)) ? ["item"] : [];
+  const isOfSecret = isSecret(objectAt(fields.document.object, ...path));
+  const withLive = [...secretNames, "live"];
+  const body = fields.tree(path, action === "patch" ? [...names, "live"] : names, isOfSecret ? withLive : secretNames);
   // What has been written from a secret comes back in `live`.
-  const body = fields.tree(path, action === "patch" ? [...names, "live"] : names, [
-    ...secretNames,
-    ...(isSecret(objectAt(fields.document.object, ...path)) ? ["live"] : []),
-  ]);
-  const holdsSecret =
-    isSecret(objectAt(fields.document.object, ...path)) || holesOf(body).some((hole) => fields.secretHoles.has(hole));
+  const holdsSecret = isOfSecret || holesOf(body).some((hole) => fields.secretHoles.has(hole));
   if (action === "helm") checkChart(fields, path);
   else checkManifest(fields, path, body);
   return {
@@ -73,7 +71,7 @@ function compileStep(fields: Fields, entryPath: Path): Step | undefined {
     bytes: stringifyJson(fields.written(path)).length,
     condition: fields.condition(beside("if"), names, secretNames),
     forEach,
-    ready: fields.condition(beside("ready"), [...names, "live"], holdsSecret ? [...secretNames, "live"] : secretNames),
+    ready: fields.condition(beside("ready"), [...names, "live"], holdsSecret ? withLive : secretNames),
     keep: entry.keep === true,
   };
 }
@@ -123,6 +121,8 @@ function checkManifest(fields: Fields, path: Path, body: Tree): void {
   }
   for (const field of ["apiVersion", "kind"])
     fields.refuseMarker([...path, field], 'write one step for each kind, with an "if"');
+  if (fields.written([...path, "kind"]) === "List")
+    fields.refuse([...path, "kind"], "write each item of a List as a step of its own");
   for (const field of ["name", "namespace"]) fields.refuseBareBraces([...path, "metadata", field]);
   for (const key of Object.keys(objectAt(fields.document.object, ...path)).filter((each) => BESIDE.includes(each))) {
     if (typeof path.at(-1) === "string")

@@ -146,5 +146,5 @@ export async function missOfResource(
   const holds = withFiller(automation, read, (filler) =>
     filler.holds(condition, bindWithVars(automation, filler, values, conditionVars)),
   );
-  return holds ? undefined : { code: "NoMatch", message: "when.resource.if is false" };
+  return holds ? undefined : { code: "ConditionFalse", message: "when.resource.if is false" };
 }

@@ -9,6 +9,7 @@ import { timeOf } from "../../model/event-check.ts";
 import { Halt } from "../../model/halt.ts";
 import { hashOf } from "../../model/hash.ts";
 import { type Identity, NO_CLUSTER } from "../../model/identity.ts";
+import { textAt } from "../../model/json.ts";
 import type { Reader } from "../../model/reader.ts";
 import { type Arrival, type DecisionInput, declareRole, type NamedRole } from "../../model/role.ts";
 import type { Source } from "../../model/source.ts";
@@ -75,8 +76,7 @@ export function eventRole(automation: Automation, tests: EventTests | undefined)
   };
   const events = new Events(automation, tests);
   return KEYED.implement({
-    // Only admission can run expressions, so until then the subject stands in for the key.
-    triggers: [{ on: "outside event", source, route: (event) => identityOf(attributesOf(event).subject) }],
+    triggers: [{ on: "outside event", source, route: bySubject }],
     admission: {
       identify: (event, read) => events.identify(event, read),
       check: (arrival, read) => events.check(arrival, read),
@@ -88,6 +88,11 @@ export function eventRole(automation: Automation, tests: EventTests | undefined)
 
 function identityOf(key: string): Identity {
   return KEYED.forEvents(NO_CLUSTER, key, [key]);
+}
+
+/** Only admission can run expressions, so until then the subject stands in for the key. */
+function bySubject(event: CloudEvent): Identity {
+  return identityOf(textAt(event, "subject"));
 }
 
 class Events {
