@@ -12,7 +12,7 @@ import { indent } from "../text/common.ts";
 import { explanationLines } from "../text/explanation.ts";
 import { followEvent } from "../wait.ts";
 
-const EXAMPLE = "examples/user-namespace";
+const EXAMPLE = "examples/hello";
 
 export function addDemo(program: Command): void {
   program

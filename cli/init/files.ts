@@ -32,48 +32,22 @@ function clustersFile(clusters: StarterCluster[]): string {
 }
 
 function ruleFile(namespace: string): string {
-  return `# Which events count.
-apiVersion: lib.projectsveltos.io/v1beta1
-kind: EventSource
-metadata:
-  name: hello
+  return `# A hello makes a ConfigMap for its subject, and a goodbye takes it away.
+apiVersion: ${API_VERSION}
+kind: Automation
+metadata: { name: hello }
 spec:
-  messagingMatchCriteria:
-    - cloudEventSource: ^greeter$
-      cloudEventType: ^(hello|goodbye)$
----
-# What they do, and where: a hello makes a ConfigMap for its subject, and a goodbye takes it away.
-apiVersion: lib.projectsveltos.io/v1beta1
-kind: EventTrigger
-metadata:
-  name: hello
-spec:
-  eventSourceName: hello
-  sourceClusterSelector:
-    matchLabels:
-      hello: enabled
-  oneForEvent: true
-  cloudEventAction: '{{ if eq .CloudEvent.type "goodbye" }}Delete{{ else }}Create{{ end }}'
-  policyRefs:
-    - { kind: ConfigMap, namespace: default, name: hello }
----
-# The manifests, as a Go template.
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: hello
-  namespace: default
-  annotations:
-    projectsveltos.io/instantiate: ok
-data:
-  greeting.yaml: |
-    apiVersion: v1
-    kind: ConfigMap
-    metadata:
-      name: hello-{{ .CloudEvent.subject }}
-      namespace: ${JSON.stringify(namespace)}
-    data:
-      greeting: Hello, {{ .CloudEvent.subject }}!
+  when: { event: { source: greeter, type: hello } }
+  until: { event: { source: greeter, type: goodbye } }
+  clusters: { matchLabels: { hello: enabled } }
+  apply:
+    - apiVersion: v1
+      kind: ConfigMap
+      metadata:
+        name: hello-\${{ dnsName(event.subject) }}
+        namespace: ${JSON.stringify(namespace)}
+      data:
+        greeting: Hello, \${{ event.subject }}!
 `;
 }
 

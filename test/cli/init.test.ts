@@ -57,6 +57,7 @@ test.skipIf(!clustersAvailable)("the commands that init prints bring a ConfigMap
   });
   const written = folder.files("Ada's rules").map((name) => readFileSync(folder.at("Ada's rules", name), "utf8"));
   expect(written).toHaveLength(3);
+  expect(written.join()).toContain("kind: Automation");
   for (const text of [edge.token, edge.url, "certificate"]) expect(written.join() + made.stdout).not.toContain(text);
 
   const [validate, ruleTest, run, hello, goodbye] = made.stdout.match(/(?<=^ +fairlead ).*/gm);

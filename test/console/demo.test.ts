@@ -18,7 +18,7 @@ test.skipIf(!browserAvailable)("the address that the demo prints shows why its l
   await expect.poll(() => output).toContain("Press Ctrl-C");
 
   const { page, main } = await openConsole(browser, /The console is at (\S+)/.exec(output)[1]);
-  await main().toContain("This one came closest: no match EventTrigger/user-namespace");
+  await main().toContain("This one came closest: no match Automation/default/user-namespace");
   expect(await page.locator("mark").allInnerTexts()).toEqual(["i"]);
   demo.kill("SIGINT");
   expect(await once(demo, "close")).toEqual([0, null]);
