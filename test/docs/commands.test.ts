@@ -12,7 +12,7 @@ import { rule } from "../support/objects.ts";
 import { workload } from "../support/reload.ts";
 import { testFolder } from "../support/scenario.ts";
 import { clustersAvailable, startClusters } from "../testbed/clusters.ts";
-import { COMMAND_LINES, type Sample } from "./pages.ts";
+import { COMMAND_LINES, LESSONS, type Sample } from "./pages.ts";
 
 /** The lines that only syntax.test.ts checks, by what they need. */
 const ONLY_PARSED = {
@@ -23,7 +23,8 @@ const ONLY_PARSED = {
   "minutes, and have tests of their own": /^npm (test|run) /,
   "a process of their own": /^fairlead run /,
 };
-const RUNNABLE = COMMAND_LINES.filter(({ text }) => !Object.values(ONLY_PARSED).some((needs) => needs.test(text)));
+const LINES = COMMAND_LINES.filter(({ page }) => !LESSONS.includes(page));
+const RUNNABLE = LINES.filter(({ text }) => !Object.values(ONLY_PARSED).some((needs) => needs.test(text)));
 const KEYS = { OLD: "o".repeat(32), NEW: "n".repeat(32) };
 
 test("every command line is run, or needs what a test cannot have", () => {
@@ -77,7 +78,7 @@ test.skipIf(!clustersAvailable || !helm || !kubectl)(
     await shell(`kubectl apply -f ${folder.write("named.yaml", NAMED)}`);
     await run(({ text }) => text.startsWith("kubectl "));
 
-    const [, first] = COMMAND_LINES.map(({ text }) => /^fairlead run (.*)/.exec(text)).find(Boolean);
+    const [, first] = LINES.map(({ text }) => /^fairlead run (--rules examples.*)/.exec(text)).find(Boolean);
     const system = await startFairlead([...first.split(" "), "--management-kubeconfig", hub.kubeconfig], {
       cwd: folder.path,
       env: { FAIRLEAD_STORE_KEY: KEYS.OLD },

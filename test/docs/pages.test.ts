@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { COUNTERS } from "../../shared/model/telemetry.ts";
 import { KIND_COUNTERS } from "../../shared/system/kinds.ts";
@@ -26,8 +26,11 @@ test("every link leads to a file and a heading that exist", () => {
   expect(broken.map(([link]) => link)).toEqual([]);
 });
 
-test("the README leads to every page", () => {
-  expect(PAGES.slice(1).filter((page) => !read("README.md").includes(`](${page})`))).toEqual([]);
+test("the README leads to the index, and the index to every other page", () => {
+  const index = "docs/README.md";
+  expect(read("README.md")).toContain(`](${index})`);
+  const others = PAGES.slice(1).filter((page) => page !== index);
+  expect(others.filter((page) => !read(index).includes(`](${basename(page)})`))).toEqual([]);
 });
 
 test("no formatter has taken a template's braces for YAML", () => {

@@ -10,6 +10,11 @@ export const PAGES = [
     .map((name) => `docs/${name}`),
 ];
 
+export const TUTORIAL = "docs/tutorial.md";
+
+/** The pages that lessons.test.ts follows from top to bottom. */
+export const LESSONS = [TUTORIAL, "docs/recipes.md", "docs/tool-recipes.md"];
+
 export const read = (page: string) => readFileSync(join(ROOT, page), "utf8");
 
 export interface Sample {
@@ -22,7 +27,7 @@ export interface Sample {
 
 const FENCED = /^([ >]*)(`{3,}|~{3,})(.*)\n([\s\S]*?)^\1\2$/gm;
 
-const BLOCKS: Sample[] = PAGES.flatMap((page) =>
+export const BLOCKS: Sample[] = PAGES.flatMap((page) =>
   [...read(page).matchAll(FENCED)].map(({ 1: indent, 3: language, 4: text, index, input }) => ({
     page,
     where: `${page}:${input.slice(0, index).split("\n").length}`,

@@ -22,7 +22,7 @@ import { secret } from "../support/fleet.ts";
 import { ROOT } from "../support/folders.ts";
 import { cluster, directory, event, INSTANTIATE, rule, source, template, trigger } from "../support/objects.ts";
 import { scenario, testFolder } from "../support/scenario.ts";
-import { read, SAMPLES, type Sample } from "./pages.ts";
+import { LESSONS, read, SAMPLES, type Sample } from "./pages.ts";
 
 const run = promisify(execFile);
 const EXAMPLE = join(ROOT, "examples/user-namespace");
@@ -108,6 +108,16 @@ async function runModule(text: string) {
 
 /** Each pattern is tried on the page, the language and the text, joined by spaces. The first to match claims. */
 const CHECKS: [RegExp, (sample: Sample) => unknown][] = [
+  [
+    // The first line names the file, and the rest is all of it.
+    /^\S+ yaml # examples\//,
+    ({ text }) => {
+      const [, file, content] = /^# (\S+)\n(.*)/s.exec(text);
+      expect(content).toBe(read(file));
+    },
+  ],
+  // lessons.test.ts saves these files and makes these edits.
+  [new RegExp(`^(${LESSONS.join("|")}) (yaml #|diff ---) `), () => {}],
   [
     /^\S+ yaml .*\nkind: RuleTest/,
     async ({ text }) => {

@@ -69,7 +69,7 @@ describe.skipIf(!CRDS)("upstream's CRDs", () => {
     expect([...found.ignored]).toEqual([]);
     expect([...found.unsupported]).toEqual(expected);
     expect(found["acted on"].size).toBeGreaterThan(15);
-    const page = readFileSync(join(ROOT, "docs/rules.md"), "utf8").split("## Not supported")[1];
+    const page = readFileSync(join(ROOT, "docs/event-trigger.md"), "utf8").split("## Not supported")[1];
     for (const name of expected) expect(page).toContain(`${name.split(".").at(-1)}\``);
   });
 });
