@@ -15,6 +15,8 @@ export interface Source {
   messages: Partial<Attributes>[];
   /** What to watch. */
   queries: Query[];
+  /** Why an event matches no entry, in its author's own terms, where those are not the patterns. */
+  missOfEvent?(attributes: Attributes): Reason;
   /** Why no rule is asked about an object of this name, although its kind is watched. */
   missOfName?(ref: ObjectRef): Reason | undefined;
   /** Why an object is not in the set, or undefined when it is. */

@@ -36,6 +36,8 @@ export interface OnOutsideEvent {
   on: "outside event";
   source: Source;
   route(event: CloudEvent): Identity;
+  /** The keys of the clusters whose NATS brokers are to be listened to. With any, those of the files are too. */
+  brokersIn?: string[];
   /** The group whose children those identities are, if they are children. */
   parent?: Identity;
 }

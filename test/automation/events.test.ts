@@ -36,7 +36,9 @@ test("explain tells of a near miss, and of an if that is false", async () => {
   const { handle, api, result } = await running([automation({ when, until: undefined })]);
   const [slip, unwanted] = [start("a", { type: "craeted" }), start("a", { type: "created", ...valued("no") })];
   await handle(slip, unwanted);
-  expect(JSON.stringify((await api.explain({ event: slip.id })).events[0].misses)).toContain("is one a typo?");
+  expect(JSON.stringify((await api.explain({ event: slip.id })).events[0].misses)).toContain(
+    'when.event wants the type \\"created\\", but the event has \\"craeted\\"; they are nearly the same',
+  );
   expect(await result(unwanted)).toBe("unmatched");
   expect(JSON.stringify(await api.explain({ event: unwanted.id }))).toContain("when.event.if is false");
 });

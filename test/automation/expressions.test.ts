@@ -216,3 +216,9 @@ test("dnsName keeps a valid label, makes one of any other text, and keeps differ
     SEED,
   );
 });
+
+test("get gives its default for an event without data", async () => {
+  const { data: _, ...bare } = event("shop", "s");
+  const rule = automation({ apply: [thing({ team: x('get(event.data, "team", "none")') })] });
+  expect((await planned([rule, directory("a")], [bare])).objects[0].spec).toEqual({ team: "none" });
+});

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { AckPolicy, RetentionPolicy } from "@nats-io/jetstream";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { automation } from "../automation/support.ts";
 import { configMapIn, directory, event, rule, source, template, trigger } from "../support/objects.ts";
 import { scenario, testFolder } from "../support/scenario.ts";
 import { issue, issueByIntermediate } from "../testbed/certificates.ts";
@@ -15,6 +16,16 @@ const troubles = (run: Run) => async () => (await run.api.status()).clusters[0].
 const DRY_RUN = { env: { FAIRLEAD_DRY_RUN: "true" } };
 
 describe.skipIf(!natsAvailable)("a broker that the files name", () => {
+  test("is listened to for an Automation that names a channel", async () => {
+    const broker = await testBroker();
+    const alone = automation({ when: { event: { channel: "users.e*" } }, until: undefined });
+    const run = await scenario([directory("edge"), alone, natsSecret(core(broker.url, ["users.*"]))]);
+    await listening(run);
+    await broker.publish("users.us", event("users", "other"));
+    await broker.publish("users.eu", event("users", "taken"));
+    await expect.poll(names(run)).toEqual(["taken"]);
+  });
+
   test("takes every mode, for all clusters or the one named, and refuses the rest without its data", async () => {
     const broker = await testBroker();
     const run = await scenario(

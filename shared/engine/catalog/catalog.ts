@@ -218,6 +218,7 @@ export class Catalog {
   }
 
   #missOfMessage(source: Source, event: CloudEvent): Reason {
+    if (source.missOfEvent) return source.missOfEvent(attributesOf(event));
     const title = titleOf(source);
     if (source.title && source.messages.length === 0)
       return { code: "NoEvents", message: `${title} takes no messages` };

@@ -3,6 +3,7 @@ import type { Query } from "../../model/cluster.ts";
 import { annotationsOf } from "../../model/objects.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Catalog } from "../catalog/catalog.ts";
+import { triggersOf } from "../catalog/roles.ts";
 import { paceOf } from "../clusters/pace.ts";
 import { reportFault } from "../consume.ts";
 import type { Context } from "../context.ts";
@@ -12,11 +13,13 @@ import { KEYS, PARTITIONS } from "../store/tables.ts";
 /** Marks a row of the watches table as being about brokers. Its cluster is "" for those of the files. */
 const BROKERS: Query = { apiVersion: "", kind: "NATS" };
 
-/** The source clusters of the rules that listen for messages. */
-export function clustersWithMessages(catalog: Catalog): Set<string> {
-  return new Set(
-    catalog.listeners.flatMap(({ source, clusters }) => (source.messages.length > 0 ? [...clusters] : [])),
-  );
+/** The clusters in which some rule listens for messages. */
+export function clustersWithMessages({ listeners, bindings }: Catalog): Set<string> {
+  const outside = [...bindings.values()].flatMap(({ rule }) => triggersOf(rule, "outside event"));
+  return new Set([
+    ...listeners.flatMap(({ source, clusters }) => (source.messages.length > 0 ? [...clusters] : [])),
+    ...outside.flatMap(({ brokersIn = [] }) => brokersIn),
+  ]);
 }
 
 /** Between two reads of a cluster's Secret. */

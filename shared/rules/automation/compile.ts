@@ -24,6 +24,7 @@ import { compileField } from "../../schema/source.ts";
 import { alwaysRole } from "./always.ts";
 import type { Automation } from "./automation.ts";
 import { A_DURATION, millisecondsIn } from "./durations.ts";
+import { compileEventTests } from "./event-tests.ts";
 import { Fields } from "./fields.ts";
 import { capacityOf } from "./placement.ts";
 import { compileSchedule } from "./schedule.ts";
@@ -31,7 +32,7 @@ import { automationSchema } from "./schema.ts";
 import { findsNothing, selectAmong, selectionOf } from "./selection.ts";
 import { compileSteps, refuseWholeSteps } from "./steps.ts";
 import { compileWatched } from "./watched.ts";
-import { compileEventTests, eventRole } from "./when-event.ts";
+import { eventRole } from "./when-event.ts";
 import { explainResource, resourceRoles } from "./when-resource.ts";
 import { windowOf } from "./window.ts";
 

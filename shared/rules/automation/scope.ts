@@ -4,7 +4,7 @@ import { randomInt } from "node:crypto";
 import type { CelInput } from "@bufbuild/cel";
 import { type Bindings, Filler } from "../../content/expressions/filler.ts";
 import { Halt } from "../../model/halt.ts";
-import { type Json, type JsonObject, objectAt } from "../../model/json.ts";
+import { isObject, type Json, type JsonObject, objectAt } from "../../model/json.ts";
 import { isSecret, labelsOf, objectKey, refOf, withEncodedData } from "../../model/objects.ts";
 import type { Reader } from "../../model/reader.ts";
 import { PINNED, SCRIPTS } from "../../model/services.ts";
@@ -33,7 +33,10 @@ export function bind({ limits }: Automation, values: Values): Bindings {
   const bindings: Bindings = {};
   // An event's data may nest to the limit, and lies one level down.
   const deep = { ...limits, nesting: limits.nesting + 2 };
-  for (const [name, value] of Object.entries(values)) if (value !== undefined) bindings[name] = toCel(value, deep);
+  // With empty data, `get` gives its default for an event that has none.
+  const event = isObject(values.event) ? { data: {}, ...values.event } : undefined;
+  for (const [name, value] of Object.entries({ ...values, event }))
+    if (value !== undefined) bindings[name] = toCel(value, deep);
   return bindings;
 }
 

@@ -1,82 +1,30 @@
 // The instances of a rule with `when.event`: one for each key, however many clusters it goes to.
 
-import type { Tree } from "../../content/expressions/tree.ts";
-import { ATTRIBUTES, type Criteria, matchesCriteria } from "../../match/criteria.ts";
-import { compilePattern } from "../../match/pattern.ts";
 import type { Consent, Decision } from "../../model/decision.ts";
-import { type Attributes, attributesOf, type CloudEvent, clusterOf } from "../../model/event.ts";
+import { attributesOf, type CloudEvent, clusterOf } from "../../model/event.ts";
 import { timeOf } from "../../model/event-check.ts";
 import { Halt } from "../../model/halt.ts";
-import { hashOf } from "../../model/hash.ts";
 import { type Identity, NO_CLUSTER } from "../../model/identity.ts";
 import { textAt } from "../../model/json.ts";
 import type { Reader } from "../../model/reader.ts";
 import { type Arrival, type DecisionInput, declareRole, type NamedRole } from "../../model/role.ts";
-import type { Source } from "../../model/source.ts";
 import type { Automation, State } from "./automation.ts";
-import type { Fields } from "./fields.ts";
+import { type EventTests, fits, sourceOf, type Test } from "./event-tests.ts";
 import { decideLife, reshaped } from "./life.ts";
 import { render } from "./render.ts";
-import type { EventMatch } from "./schema.ts";
 import { bind, keyFrom, withFiller } from "./scope.ts";
 
 const KEYED = declareRole<State, Consent>("event");
 
-/** `when.event` or `until.event`, compiled. */
-interface Test {
-  field: string;
-  patterns: Partial<Attributes>;
-  criteria: Criteria;
-  condition: Tree | undefined;
-}
-
-export interface EventTests {
-  when: Test;
-  until: Test | undefined;
-}
-
-export function compileEventTests(fields: Fields): EventTests | undefined {
-  const compile = (field: "when" | "until", match: EventMatch): Test => {
-    const path = ["spec", field, "event"];
-    if (Object.keys(match).length === 0)
-      fields.refuse(path, 'it would match every event; name a type, or write type: "*" if that is meant');
-    const patterns = Object.fromEntries(
-      ATTRIBUTES.flatMap((name) => (match[name] ? [[name, patternOf([match[name]].flat())]] : [])),
-    );
-    const criteria = Object.fromEntries(
-      Object.entries(patterns).map(([name, pattern]) => [name, compilePattern(pattern)]),
-    );
-    return { field: `${field}.event`, patterns, criteria, condition: fields.condition([...path, "if"], ["event"]) };
-  };
-  const { when, until } = fields.spec;
-  return when?.event && { when: compile("when", when.event), until: until?.event && compile("until", until.event) };
-}
-
-/** Texts that are matched whole, with `*` for anything, as one regular expression. The index is fastest without a wildcard. */
-function patternOf(texts: string[]): string {
-  const alternatives = texts.map((text) => {
-    const pieces = text.split(/\*+/).map((piece) => piece.replace(/[\\^$.|?+()[\]{}]/g, "\\$&"));
-    return `^${pieces.join(".*")}$`.replace(/^\^\.\*(?!\$$)/, "").replace(/\.\*\$$/, ".*");
-  });
-  return alternatives.join("|");
-}
-
 /** Without tests, the role only withdraws the instances from before an edit. */
 export function eventRole(automation: Automation, tests: EventTests | undefined): NamedRole {
   if (!tests) return KEYED.implement({ triggers: [], decide: () => reshaped("when") });
-  const { key } = automation;
-  const messages = [tests.when, tests.until].flatMap((test) => test?.patterns ?? []);
-  const source: Source = {
-    name: key,
-    title: key,
-    revision: hashOf(messages),
-    messages,
-    queries: [],
-    missOf: () => undefined,
-  };
+  const source = sourceOf(automation.key, tests);
+  // Each cluster that is listened in is asked for its NATS Secret again and again, so a rule has to name a channel for that.
+  const brokersIn = tests.when.match.channel || tests.until?.match.channel ? [...automation.fleet.keys()] : [];
   const events = new Events(automation, tests);
   return KEYED.implement({
-    triggers: [{ on: "outside event", source, route: bySubject }],
+    triggers: [{ on: "outside event", source, brokersIn, route: bySubject }],
     admission: {
       identify: (event, read) => events.identify(event, read),
       check: (arrival, read) => events.check(arrival, read),
@@ -194,14 +142,4 @@ class Events {
       throw error;
     }
   }
-}
-
-/** An event from NATS may also be named by its subscription, as it is in the index. */
-function fits({ criteria }: Test, event: CloudEvent): boolean {
-  const attributes = attributesOf(event);
-  const { fairleadsubscription: channel } = event;
-  return (
-    matchesCriteria(criteria, attributes) ||
-    (typeof channel === "string" && matchesCriteria(criteria, { ...attributes, channel }))
-  );
 }
