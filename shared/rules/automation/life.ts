@@ -76,19 +76,18 @@ class Life {
     const [automation, read, { previous }] = [this.#automation, this.#read, this.#input];
     const generated = generatedValues(automation, previous?.generated, read);
     const values = { ...about, generated, read: await readObjects(automation, read) };
-    const filled = withFiller(automation, read, (filler) => {
+    const { expiry, selection } = withFiller(automation, read, (filler) => {
       const bindings = bindWithVars(automation, filler, values);
       const afterMs = fillAfter(automation, filler, bindings);
       const expiry = afterMs === undefined ? undefined : { from: since, afterMs };
-      if (this.#timeOf(expiry) <= read.now()) return { expiry, selection: undefined };
       tryOut(automation, filler, bindings);
       return { expiry, selection: fillSelection(automation, filler, bindings) };
     });
-    const { expiry, selection } = filled;
-    if (!selection) return this.#expire(expiry);
-
     const selected = this.#select(selection, confined, about);
-    // From here on the event has not failed, so its time counts, even if the instance has to wait.
+    // Only from here on does the event's time count, even if the instance has to wait. Otherwise: (1) an event gives a day;
+    // (2) a later one gives a minute, and fails; (3) it is decided again after that minute, and ends the instance.
+    // Test: "an event that fails does not end its instance once its own time has passed".
+    if (this.#timeOf(expiry) <= read.now()) return this.#expire(expiry);
     this.#standing &&= { ...this.#standing, expiry, ended: undefined };
     const isPicked = automation.spec.clusters.pick !== undefined;
     const { placement, obstacle } = isPicked
