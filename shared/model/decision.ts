@@ -45,6 +45,8 @@ export type Decision<State> = {
       action: "Skip" | "Wait" | "Fail";
       /** For a Wait or a Fail: what the earlier events want now, since time goes on for their objects. */
       meanwhile?: Wish<State>;
+      /** For a Wait or a Fail: the earlier events' time is over. Their objects go, and the newest event stands alone. */
+      lapsed?: boolean;
     }
 );
 

@@ -51,7 +51,8 @@ function decided(question: Question, answer: Answer, catalog: number, now: numbe
   const role = roleOf(question.revision.rules.get(rule), identity);
   const stuck = action === "Wait" || action === "Fail";
   const isEnding = action === "Delete" && !isEnd(decision);
-  const wanted = answer.wanted ?? (stuck ? previous?.wanted : undefined);
+  const carriesOn = stuck && !("lapsed" in decision && decision.lapsed);
+  const wanted = answer.wanted ?? (carriesOn ? previous?.wanted : undefined);
   // Taking the time keeps generations apart after an instance has expired and come again.
   const changed = !previous || wanted?.hash !== previous.wanted?.hash;
   const generation = changed ? Math.max(now, (previous?.generation ?? 0) + 1) : previous.generation;
@@ -67,7 +68,7 @@ function decided(question: Question, answer: Answer, catalog: number, now: numbe
     status: decision.action === "Create" && decision.waiting ? "waiting" : STATUS[isEnding ? "Create" : action],
     reason,
     input: !kept ? undefined : decision.action === "Create" && role?.digestsOnly ? withoutContent(lasting) : lasting,
-    accepted: stuck && identity.ordered ? (replacesGoodEvent ? previous.input : previous?.accepted) : undefined,
+    accepted: carriesOn && identity.ordered ? (replacesGoodEvent ? previous.input : previous?.accepted) : undefined,
     order: lasting === previous?.input ? previous?.order : lasting?.order,
     wanted,
     generation,
@@ -75,7 +76,12 @@ function decided(question: Question, answer: Answer, catalog: number, now: numbe
     createdGeneration: previous?.wanted ? previous.createdGeneration : generation,
     catalog,
     reads: kept ? reader.reads : {},
-    memo: stuck || isEnding ? { ...previous?.memo, ...reader.memo.used } : action === "Delete" ? {} : reader.memo.used,
+    memo:
+      carriesOn || isEnding
+        ? { ...previous?.memo, ...reader.memo.used }
+        : action === "Delete" || stuck
+          ? {}
+          : reader.memo.used,
     resourceVersion: reader.resourceVersion,
     retry: reader.interrupted || decision.polls === true,
     usedMembers: answer.members ? true : undefined,

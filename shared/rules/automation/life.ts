@@ -155,11 +155,18 @@ class Life {
     if (!standing) return { action, reason, polls };
     const endsAt = Math.min(standing.ended?.at ?? Infinity, this.#timeOf(standing.expiry));
     const goneAt = endsAt === Infinity ? Infinity : this.#read.use(CLOCK).after(endsAt, this.#automation.graceMs);
-    if (goneAt <= this.#read.now())
+    if (goneAt <= this.#read.now()) {
+      // A later event outlives the objects. Otherwise: (1) it waits or fails; (2) the earlier event's time passes, and the
+      // instance is deleted; (3) the later event never takes effect, and may have no dead letter.
+      // Test: "an event that waits or fails is kept when the objects of the one before it expire".
+      const { event } = this.#input;
+      if (event && hashOf(event) !== hashOf(standing.about.event ?? event))
+        return { action, reason, polls, lapsed: true };
       return {
         action: "Delete",
         reason: standing.ended ? { code: EXPIRED, message: "the time of until.grace has passed" } : EXPIRY,
       };
+    }
     const { wish, wakeAt } = this.#wishFor(standing);
     return soonest({ action, reason, polls, meanwhile: wish }, wakeAt, goneAt);
   }
