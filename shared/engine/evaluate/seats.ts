@@ -82,5 +82,8 @@ async function verdictOn(ctx: Context, { rule, cluster, unsettled }: Seats, inst
   // The rule no longer picks.
   if (wanted?.targets.includes(cluster)) return "free";
   const delivery = await ctx.tables.deliveries.get(KEYS.delivery({ rule, instance, cluster }));
-  return delivery && delivery.value.status !== "withdrawn" ? "unsettled" : "free";
+  // A create cannot be fenced, so the seat waits for the recheck too. Otherwise: (1) a worker stalls in a create; (2) another
+  // withdraws the instance; (3) a second instance takes the seat; (4) the create arrives.
+  // Test: "a seat is kept while a stalled create may still arrive".
+  return delivery && (delivery.value.status !== "withdrawn" || delivery.value.recheck) ? "unsettled" : "free";
 }
