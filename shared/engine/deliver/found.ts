@@ -18,6 +18,15 @@ export function hasFound({ inventory }: Delivery): boolean {
   return inventory.some(({ origin }) => origin === FOUND);
 }
 
+/**
+ * Whether `wanted` is of the last decision, so that what it lacks may go. The status alone cannot tell: (1) an instance
+ * waits for its move to be approved; (2) an edit drops one of its objects; (3) the object stays for as long as it waits.
+ * Test: "an instance that waits for its move loses an object that an edit drops".
+ */
+export function hasFreshWish({ status, stillWishes }: Instance): boolean {
+  return status === "active" || stillWishes === true;
+}
+
 /** An instance that is stuck, or whose event is out of a backup, says nothing about objects that were found since. */
 export async function rendersOlderState(ctx: Context, { status, identity, order }: Instance): Promise<boolean> {
   const restoredAt = (await ctx.controls.get()).restored?.at ?? 0;
@@ -46,5 +55,5 @@ export async function notHeldElsewhere(
     for (const owned of value.inventory) held.add(nameOf(value.cluster, owned));
   }
   const rest = inventory.filter((owned) => owned.origin !== FOUND || !held.has(nameOf(cluster, owned)));
-  return rest.length === 0 || (open.size === 0 && instance.status === "active") ? rest : undefined;
+  return rest.length === 0 || (open.size === 0 && hasFreshWish(instance)) ? rest : undefined;
 }

@@ -13,7 +13,7 @@ import { TOMBSTONE_MS } from "../settings.ts";
 import type { Delivery, Instance } from "../store/records.ts";
 import { aimOf } from "./aim.ts";
 import { isDryRun } from "./dry-run.ts";
-import { hasFound, notHeldElsewhere, OTHERS_FIRST, rendersOlderState } from "./found.ts";
+import { hasFound, hasFreshWish, notHeldElsewhere, OTHERS_FIRST, rendersOlderState } from "./found.ts";
 import { namesOf } from "./inventory.ts";
 import type { Asked, Situation } from "./next.ts";
 import { isTargeted } from "./next.ts";
@@ -107,8 +107,7 @@ async function render(
   // the object seems unwanted: so nothing is pruned, and the reads are left outdated, which brings this delivery back.
   const edited = hashOf(reader.reads) !== hashOf(before.reads);
   const behind =
-    edited &&
-    (instance.status !== "active" || (await new Fingerprints(ctx, revision, rule).differFrom(instance.reads)));
+    edited && (!hasFreshWish(instance) || (await new Fingerprints(ctx, revision, rule).differFrom(instance.reads)));
   if (!behind) {
     const spare = hasFound(before) && (await rendersOlderState(ctx, instance));
     return { delivery, effect: spare ? sparing(effect, [FOUND]) : effect };

@@ -71,6 +71,7 @@ function decided(question: Question, answer: Answer, catalog: number, now: numbe
     accepted: carriesOn && identity.ordered ? (replacesGoodEvent ? previous.input : previous?.accepted) : undefined,
     order: lasting === previous?.input ? previous?.order : lasting?.order,
     wanted,
+    stillWishes: answer.wanted && (stuck || (decision.action === "Create" && decision.waiting)) ? true : undefined,
     generation,
     soleTarget: soleTargetOf(previous, wanted?.targets ?? []),
     createdGeneration: previous?.wanted ? previous.createdGeneration : generation,

@@ -229,6 +229,7 @@ export function withdrawInstance(ctx: Context, stored: Stored<Instance>, reason:
     input: undefined,
     accepted: undefined,
     wanted: undefined,
+    stillWishes: undefined,
     generation: Math.max(now, stored.value.generation + 1),
     reads: {},
     memo: {},

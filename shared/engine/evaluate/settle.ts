@@ -4,6 +4,7 @@ import type { Catalog } from "../catalog/catalog.ts";
 import { Fingerprints, LIVE, noteReads } from "../catalog/reads.ts";
 import { hasSeen, unsettledTargets } from "../catalog/retargeting.ts";
 import type { Context } from "../context.ts";
+import { hasFreshWish } from "../deliver/found.ts";
 import { eachDelivery } from "../deliver/read.ts";
 import { type ReconcileRequest, requestReconciles } from "../deliver/requests.ts";
 import { backOff, HOUR_MS, jittered, TOMBSTONE_MS } from "../settings.ts";
@@ -54,7 +55,7 @@ export async function settle(ctx: Context, stored: Stored<Instance>): Promise<vo
     const { cluster } = delivery;
     if (!unheard.delete(cluster) && delivery.status === "withdrawn" && !delivery.recheck) continue;
     withdrawing = true;
-    const decided = instance.status === "active" || instance.status === "deleted";
+    const decided = hasFreshWish(instance) || instance.status === "deleted";
     if (!hasSeen(instance, delivery) || (decided && (await fingerprints.differFrom(delivery.reads)))) {
       requests.push({ rule, instance: id, cluster, catalog: catalog.number, force: "render" });
     }

@@ -71,6 +71,8 @@ export interface Instance extends InstancePast {
   order?: Order | undefined;
   /** From the last decision that was a Create. It outlives a failure, so that a failure deletes nothing. */
   wanted?: Wanted | undefined;
+  /** It waits or has failed, and yet `wanted` is what its last decision asked for. */
+  stillWishes?: true | undefined;
   /** Rises whenever `wanted` changes, to about the time of that change. */
   generation: number;
   /** The one target that the instance has ever had, if there is only one. */
