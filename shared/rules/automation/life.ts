@@ -96,7 +96,7 @@ class Life {
     if (!placement && (isPicked || selected.length === 0)) {
       const why =
         selected.length > 0 && obstacle ? obstacle : findsNothing("spec.clusters", automation.namespace, selection);
-      return soonest(this.#stuck("Wait", why, selected.length > 0), this.#timeOf(expiry));
+      return soonest(await this.#stuck("Wait", why, selected.length > 0), this.#timeOf(expiry));
     }
     const move = placement && (await advanceMove(automation, placement, this.#input, read));
     const clusters = move ? clustersOf(move.placement) : selected;
@@ -149,8 +149,8 @@ class Life {
     return soonest({ action: "Delete", reason: { code: "Grace", message }, meanwhile: wish }, wakeAt, goneAt);
   }
 
-  /** The objects stay as they are, but their window and their end still come. */
-  #stuck(action: "Wait" | "Fail", reason: Reason, polls: boolean): Decision<State> {
+  /** The objects stay as they are, but their window and their end still come, and a move goes on. */
+  async #stuck(action: "Wait" | "Fail", reason: Reason, polls: boolean): Promise<Decision<State>> {
     const standing = this.#standing;
     if (!standing) return { action, reason, polls };
     const endsAt = Math.min(standing.ended?.at ?? Infinity, this.#timeOf(standing.expiry));
@@ -167,8 +167,13 @@ class Life {
         reason: standing.ended ? { code: EXPIRED, message: "the time of until.grace has passed" } : EXPIRY,
       };
     }
-    const { wish, wakeAt } = this.#wishFor(standing);
-    return soonest({ action, reason, polls, meanwhile: wish }, wakeAt, goneAt);
+    // Otherwise: (1) a move begins; (2) an event fails; (3) the instance is on two clusters until its next event.
+    // Test: "a move is finished although an event has failed meanwhile".
+    const move =
+      standing.placement && (await advanceMove(this.#automation, standing.placement, this.#input, this.#read));
+    const moved = move && { placement: move.placement, clusters: clustersOf(move.placement) };
+    const { wish, wakeAt } = this.#wishFor({ ...standing, ...moved });
+    return soonest({ action, reason, polls: polls || move?.polls, meanwhile: wish }, wakeAt, move?.wakeAt, goneAt);
   }
 
   /** An instance keeps its seat and its state between two windows. */
