@@ -59,7 +59,8 @@ export class Approver {
     time.note("user", () => `is shown that the change to ${rule.name} costs [${shown}]`);
     time.count(`hold: ${hold.cause}`);
     // The rule goes on meanwhile. One that is to be removed hears of nothing more once the storm is over.
-    if (facts.busy && (rule.kind === "messages" || rule.kind === "resources") && random.chance(0.6)) feed(stage, rule);
+    if (facts.busy && ["messages", "resources", "automation"].includes(rule.kind) && random.chance(0.6))
+      feed(stage, rule);
     await time.sleep(random.span(100, 20 * SECOND));
 
     const head = await this.#head();

@@ -1,5 +1,8 @@
 // Promise 4: whether anyone has asked for an object to go, and has not taken that back.
+
 import { type JsonObject, textAt } from "../../shared/model/json.ts";
+import { isAutomation } from "./automation/facts.ts";
+import { isClosed } from "./automation/model.ts";
 import { EDGES, type Facts, obstaclesIn, type RuleFacts, TTL_MS } from "./facts.ts";
 import { homeOf, MOST_SKEW_MS, placeOf } from "./model.ts";
 import { MINUTE, SECOND } from "./timeline.ts";
@@ -20,7 +23,7 @@ interface Cause {
 }
 
 /** The reasons for deletions that stand now. A failed render, an outage or a missing template is never one. */
-function standingIn(facts: Facts): Set<string> {
+function standingIn({ facts, time, skewMs }: World): Set<string> {
   const causes = EDGES.filter((name) => facts.unlisted.has(name) || !facts.selected.has(name)).map(
     (name) => `unselected ${name}`,
   );
@@ -28,6 +31,7 @@ function standingIn(facts: Facts): Set<string> {
     const { name, kind } = rule;
     if (!rule.present) causes.push(`removed ${name}`);
     if (!rule.extra) causes.push(`dropped ${name}`);
+    if (isAutomation(rule) && isClosed(rule, time.now, skewMs)) causes.push(`closed ${name}`);
     if (rule.cut) causes.push(`cut ${name}`);
     for (const subject of rule.subjects) {
       if (hasEnded(facts, rule, subject)) causes.push(`ended ${name}/${subject}`);
@@ -65,7 +69,7 @@ export class Causes {
     if (this.#hindered && !hindered) this.#clearAt = Math.max(time.now, weather.heldUpUntil) + RECOVERY_MS;
     this.#hindered = hindered;
 
-    const standing = standingIn(facts);
+    const standing = standingIn(this.#world);
     for (const cause of this.#causes)
       if (cause.endedAt === undefined && !standing.delete(cause.what)) cause.endedAt = time.now;
     for (const what of standing) {
@@ -105,15 +109,17 @@ export class Causes {
         const own = [placeOf(rule, cluster, subject), placeOf(rule, cluster, "shared"), homeOf(rule, cluster, subject)];
         if (!extra && !own.includes(place)) continue;
         if (this.#mayHaveExpired(rule, subject, origin?.at)) return undefined;
+        if (isAutomation(rule) && this.#world.lives.mayGo(rule, place, object, subject)) return undefined;
         const reasons = [
-          ...["removed", "cut", ...(extra ? ["dropped"] : [])].map((verb) => `${verb} ${rule.name}`),
+          ...["removed", "cut", "closed", ...(extra ? ["dropped"] : [])].map((verb) => `${verb} ${rule.name}`),
           `ended ${rule.name}/${subject}`,
           rule.kind === "sync" && `left ${cluster}/${subject}`,
-          rule.fansOut && `unselected ${cluster}`,
+          rule.fansOut && !rule.automation?.capacities && `unselected ${cluster}`,
         ];
         for (const { what, serial, endedAt, guarded } of this.#causes.filter(({ what }) => reasons.includes(what))) {
           // An object that holds a later value shows that fairlead has heard of what came after the end.
           if (what.startsWith("ended") && endedAt !== undefined && serial < (origin?.serial ?? 0)) continue;
+          if (what.startsWith("closed")) this.#world.time.count("closed window");
           if (!guarded.has(textAt(object, "metadata", "uid"))) return undefined;
           unapproved = true;
         }

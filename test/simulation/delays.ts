@@ -1,8 +1,10 @@
 // Promise 3: while fairlead itself runs well, a bad event, rule or cluster delays nothing else.
+
 import { canonicalJson } from "../../shared/model/json.ts";
 import { PROMPT_MS, RECOVERY_MS } from "./causes.ts";
+import { expectedObjects } from "./expected.ts";
 import { GIT, obstaclesIn, type RuleFacts } from "./facts.ts";
-import { expectedObjects, newestEvent, OPEN, ruleKey } from "./model.ts";
+import { newestEvent, OPEN, ruleKey } from "./model.ts";
 import { delivered } from "./rest.ts";
 import type { World } from "./world.ts";
 
@@ -30,7 +32,7 @@ export class Delays {
     const isLacking = facts.rules.some(({ present, template }) => !present || template !== "sound");
     const timedOutAt = time.now + 2 * this.#world.settings.requestTimeoutMs + PROMPT_MS;
     this.#lacksTemplateUntil = isLacking ? Infinity : Math.min(this.#lacksTemplateUntil, timedOutAt);
-    const expected = expectedObjects(facts);
+    const expected = expectedObjects(facts, time.now);
     for (const place of new Set([...expected.keys(), ...this.#expected.keys()])) {
       const data = expected.get(place);
       const text = data === OPEN ? OPEN : data ? canonicalJson(data) : "nothing";

@@ -1,8 +1,11 @@
 // The facts, as the files that a user would write.
+
 import { stringify } from "yaml";
 import type { SourceFile } from "../../shared/model/document.ts";
 import { type JsonObject, objectAt } from "../../shared/model/json.ts";
 import { cluster, clusterProfile, INSTANTIATE, source, TEMPLATE, template, trigger } from "../support/objects.ts";
+import { automationOf, capacityLabelOf } from "./automation/document.ts";
+import { isAutomation } from "./automation/facts.ts";
 import { CLUSTERS, type Cut, type Facts, FIXED, LEVELS, PLANTED, type RuleFacts } from "./facts.ts";
 import { updaterOf } from "./images.ts";
 
@@ -33,7 +36,7 @@ export function filesOf({ rules, names, ways, selected, unlisted, managed }: Fac
     cluster(
       names[name],
       { kubeconfig: { path: ways[name] }, management: name === "hub", catalog: name === "hub" && managed },
-      { name, selected: selected.has(name) ? "yes" : "no" },
+      { name, selected: selected.has(name) ? "yes" : "no", ...capacityLabelOf(rules.find(isAutomation), name) },
     ),
   );
   const written = rules.filter(({ present }) => present && !managed);
@@ -108,6 +111,7 @@ export function branchFiles(name: string, value: string | null): Record<string, 
 
 function documentsOf(rule: RuleFacts): Written[] {
   const { name, kind, grouped } = rule;
+  if (isAutomation(rule)) return [automationOf(rule)];
   if (kind === "bootstrap") {
     const spec = { restartPolicy: "Never", containers: [{ name: "main", image: `setup:${rule.version}` }] };
     const jobTemplate = { generateName: "setup-", spec, ...(rule.ttl && { ttlSecondsAfterFinished: 30 }) };

@@ -1,6 +1,8 @@
 // What the users of one schedule have asked for and done. The model reads nothing else.
+
 import type { CloudEvent } from "../../shared/model/event.ts";
 import type { Scope } from "../../shared/model/operations.ts";
+import type { AutomationFacts } from "./automation/facts.ts";
 import type { Random } from "./random.ts";
 import { MINUTE } from "./timeline.ts";
 
@@ -30,7 +32,8 @@ export type Habit = (typeof HABITS)[number];
 export interface RuleFacts {
   name: string;
   /** `messages` and `resources` are EventTriggers. */
-  kind: "messages" | "resources" | "sync" | "bootstrap" | "reload" | "profile" | "branches" | "images";
+  kind: "messages" | "resources" | "sync" | "bootstrap" | "reload" | "profile" | "branches" | "images" | "automation";
+  automation?: AutomationFacts;
   /** `oneForEvent: false`, for a SecretSync a namespace selector, and for an ImageUpdater write-back to Git. */
   grouped: boolean;
   /** It goes to the selected clusters, instead of to its source `a`. */
@@ -86,6 +89,8 @@ export interface Sent {
   meaning: "create" | "delete" | "skip" | "unmatched" | "bad" | "refused";
   value: string;
   at: number;
+  /** What it gives an Automation's `until.after`. */
+  lastsMs?: number | undefined;
 }
 
 export interface Facts {

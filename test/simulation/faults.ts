@@ -1,4 +1,5 @@
-import type { Habit } from "./facts.ts";
+import type { AutomationFacts } from "./automation/facts.ts";
+import type { Habit, RuleFacts } from "./facts.ts";
 import type { World } from "./world.ts";
 
 /** A fault that the simulation must catch: an edit to one source file, made while it is bundled. */
@@ -22,6 +23,10 @@ function slow({ weather, facts }: World): boolean {
 
 function often({ facts: { habits, managed } }: World, habit: Habit): boolean {
   return !managed && 2 * habits.filter((each) => each === habit).length >= habits.length;
+}
+
+function automated({ facts }: World, test: (automation: AutomationFacts, rule: RuleFacts) => unknown): boolean {
+  return facts.rules.every((rule) => rule.automation && test(rule.automation, rule));
 }
 
 export const FAULTS: Record<string, Fault> = {
@@ -49,7 +54,7 @@ export const FAULTS: Record<string, Fault> = {
   },
   "failure-withdraws": {
     file: "shared/engine/evaluate/advance.ts",
-    sound: "stuck ? previous?.wanted : answer.wanted",
+    sound: "answer.wanted ?? (carriesOn ? previous?.wanted : undefined)",
     faulty: "answer.wanted",
     breaks: ["deletion", "state"],
     likely: ({ facts }) => facts.rules.every(({ kind, grouped, ttl }) => kind === "messages" && !grouped && !ttl),
@@ -133,7 +138,7 @@ export const FAULTS: Record<string, Fault> = {
   },
   "borrowed-outcome": {
     file: "shared/engine/evaluate/terms.ts",
-    sound: 'const worked = action === "Create" || action === "Delete";',
+    sound: 'const worked = answered?.tookEffect ?? (action === "Create" || action === "Delete");',
     faulty: "const worked = true;",
     breaks: ["outcome"],
     likely: ({ facts }) => facts.rules.every(({ kind, ttl }) => kind === "messages" && !ttl),
@@ -156,5 +161,52 @@ export const FAULTS: Record<string, Fault> = {
     breaks: ["deletion"],
     shownBy: 43441,
     likely: ({ facts }) => facts.oneMachine && facts.rules.every(({ kind, ttl }) => kind === "messages" && ttl),
+  },
+  "unchecked-seats": {
+    file: "shared/engine/evaluate/seats.ts",
+    sound: "others.length > (seen.get(cluster) ?? Infinity)",
+    faulty: "false",
+    breaks: ["capacity"],
+    likely: (world) => slow(world) && automated(world, ({ capacities }) => capacities),
+  },
+  "unapproved-move": {
+    file: "shared/rules/automation/placement.ts",
+    sound: "if (!isApproved) return",
+    faulty: "if (false) return",
+    breaks: ["placement"],
+    likely: (world) => often(world, "editClusters") && automated(world, ({ capacities }) => capacities),
+  },
+  "generated-anew": {
+    file: "shared/rules/automation/life.ts",
+    sound: "generatedValues(automation, previous?.generated, read)",
+    // The memo would give the earlier value too.
+    faulty: `generatedValues(automation, previous?.ended ? undefined : previous?.generated, {
+      use: (service) => read.use(service),
+      memo: { remember: (key, ...rest) => read.memo.remember(key + since, ...rest) },
+    })`,
+    breaks: ["generated"],
+    likely: (world) => automated(world, ({ graceMs }, { existing }) => graceMs > 0 && !existing),
+  },
+  "ignored-grace": {
+    file: "shared/rules/automation/life.ts",
+    sound: "if (!standing || graceMs === 0) return",
+    faulty: "if (true) return",
+    breaks: ["deletion", "generated"],
+    likely: (world) => automated(world, ({ graceMs }, { existing }) => graceMs > 0 && !existing),
+  },
+  "failure-outlives-expiry": {
+    file: "shared/rules/automation/life.ts",
+    sound: "const endsAt = Math.min(standing.ended?.at ?? Infinity, this.#timeOf(standing.expiry));",
+    faulty: "const endsAt = standing.ended?.at ?? Infinity;",
+    breaks: ["state", "delay"],
+    shownBy: 1030,
+    likely: (world) => automated(world, ({ expires, graceMs, window }) => expires && graceMs === 0 && !window),
+  },
+  "oldest-patch-wins": {
+    file: "shared/destinations/objects/stack.ts",
+    sound: "a.layer.rank - b.layer.rank",
+    faulty: "b.layer.rank - a.layer.rank",
+    breaks: ["state", "delay"],
+    likely: (world) => automated(world, ({ expires, window }, { existing }) => existing && !expires && !window),
   },
 };

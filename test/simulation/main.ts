@@ -1,5 +1,7 @@
 // The command line of the simulation. It runs as a bundle: see launch.ts.
+
 import { parseArgs } from "node:util";
+import { hasAutomation } from "./automation/facts.ts";
 import { FAULTS } from "./faults.ts";
 import { runSchedule } from "./schedule.ts";
 import { Timeline } from "./timeline.ts";
@@ -11,6 +13,7 @@ const { values } = parseArgs({
     from: { type: "string", default: "1" },
     schedules: { type: "string", default: "10000" },
     fault: { type: "string" },
+    automations: { type: "boolean", default: false },
     trace: { type: "boolean", default: false },
     "keep-going": { type: "boolean", default: false },
   },
@@ -25,6 +28,7 @@ const likely = values.seed === undefined ? FAULTS[values.fault ?? ""]?.likely : 
 const counts: Record<string, number> = {};
 let [ran, broken, steps] = [0, 0, 0];
 for (let seed = from; ran < schedules && (broken === 0 || values["keep-going"]); seed++, ran++) {
+  while (values.automations && !hasAutomation(seed)) seed++;
   while (likely && !likely(new World(new Timeline(seed, false)))) seed++;
   const time = await runSchedule(seed, values.trace || values.seed !== undefined);
   steps += time.steps;

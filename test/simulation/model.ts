@@ -15,6 +15,7 @@ const KEYS = {
   branches: "BranchEnvironment",
   images: "ImageUpdater/default",
   reload: "Reload/default",
+  automation: "Automation/default",
   bootstrap: "ClusterBootstrapConfig/default",
 };
 
@@ -67,10 +68,12 @@ function wishOf(facts: Facts, rule: RuleFacts, cluster: string, subject: string)
   return newest.meaning === "create" ? newest.value : null;
 }
 
-/** What each place holds at rest. Any other place holds nothing of fairlead's. */
-export function expectedObjects(facts: Facts): Map<string, Expected> {
+/** What each place holds at rest, but for those of Automations. */
+export function expectedAtRest(facts: Facts): Map<string, Expected> {
   const expected = new Map<string, Expected>();
-  for (const rule of facts.rules.filter(({ kind }) => !["bootstrap", "reload", "images"].includes(kind))) {
+  for (const rule of facts.rules.filter(
+    ({ kind }) => !["bootstrap", "reload", "images", "automation"].includes(kind),
+  )) {
     // A profile that is removed stays for as long as another needs it.
     const needed = facts.rules.some(({ needs, present }) => needs === rule.name && present);
     for (const cluster of EDGES) {

@@ -2,6 +2,7 @@ import { canonicalJson, type JsonObject, objectAt, textAt } from "../../shared/m
 import { annotationsOf, refOf } from "../../shared/model/objects.ts";
 import type { NewRow } from "../../shared/model/store.ts";
 import type { Write } from "../destinations/memory.ts";
+import { GENERATED } from "./automation/generated.ts";
 import { type Facts, FIXED, LEVELS, PLANTED } from "./facts.ts";
 import { minorIn, writtenIn } from "./images.ts";
 import { clusterBehind, isPatched, placeOf } from "./model.ts";
@@ -9,7 +10,7 @@ import { INJECTED } from "./process.ts";
 import type { Timeline } from "./timeline.ts";
 import type { World } from "./world.ts";
 
-const SPELLINGS = [PLANTED, btoa(PLANTED)];
+const SPELLINGS = [PLANTED, GENERATED].flatMap((text) => [text, btoa(text)]);
 
 /** The promises that must hold at every step. */
 export class Monitor {

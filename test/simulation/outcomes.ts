@@ -60,17 +60,18 @@ export class Outcomes {
     return this.#world.facts.rules.find((each) => each.name === name) as RuleFacts;
   }
 
-  async #check({ event, subject, meaning, value, rule: name }: Sent): Promise<Outcome | undefined> {
-    const { observer, time } = this.#world;
+  async #check(sent: Sent): Promise<Outcome | undefined> {
+    const { observer, time, skewMs } = this.#world;
+    const { event, subject, meaning, value, rule: name, at, lastsMs = Infinity } = sent;
     const rule = this.#ruleOf(name);
+    // An event that is past its time asks for nothing, and may find nothing there.
+    const asksForObjects = meaning === "create" && !rule.ttl && time.now + skewMs < at + lastsMs;
     for await (const { value: entry } of observer.tables.journal.list(PARTITIONS.journal(event.id))) {
       const outcome = await outcomeOf(observer, await observer.catalogs.current(), entry, ruleKey(rule));
       const targets = outcome.decisions.flatMap((decision) => decision.outcome.targets);
       const hasValue = !this.#everCut.has(name);
       for (const { cluster } of hasValue
-        ? targets.filter(
-            ({ result }) => result === "delivered" || (result === "unchanged" && meaning === "create" && !rule.ttl),
-          )
+        ? targets.filter(({ result }) => result === "delivered" || (result === "unchanged" && asksForObjects))
         : []) {
         time.count("checked outcome");
         const place = placeOf(rule, clusterBehind(cluster), rule.existing === "Patch" ? "patched" : subject);

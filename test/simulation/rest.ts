@@ -1,12 +1,14 @@
 // The promises that must hold once everything has come to rest.
 
 import type { InstanceReport } from "../../shared/model/explanation.ts";
-import { canonicalJson, textAt } from "../../shared/model/json.ts";
+import { canonicalJson, objectAt, textAt } from "../../shared/model/json.ts";
 import { createOperations } from "../../shared/operations/index.ts";
 import { createViews } from "../../shared/operations/views.ts";
+import { checkAutomations, isLasting } from "./automation/rest.ts";
+import { expectedObjects } from "./expected.ts";
 import { GIT, type RuleFacts } from "./facts.ts";
 import { applicationKey, writtenIn } from "./images.ts";
-import { clusterBehind, expectedObjects, isPatched, newestEvent, OPEN, placeAt, ruleKey } from "./model.ts";
+import { clusterBehind, isPatched, newestEvent, OPEN, placeAt, ruleKey } from "./model.ts";
 import type { World } from "./world.ts";
 
 /** The data of what fairlead has put into the clusters that answer, by place. */
@@ -15,8 +17,10 @@ export function delivered({ clusters, facts, monitor }: World): Map<string, stri
   for (const { name, memory } of Object.values(clusters).filter(({ name }) => !facts.down.has(name))) {
     for (const [key, object] of memory.objects) {
       const counts = object.data || key.startsWith("Namespace/branches");
+      // A generated value is checked when it is written.
+      const { password: _password, ...data } = objectAt(object, "data");
       if (counts && (isPatched(key) || monitor.ours.has(textAt(object, "metadata", "uid"))))
-        found.set(placeAt(name, key), canonicalJson(object.data ?? {}));
+        found.set(placeAt(name, key), canonicalJson(data));
     }
   }
   return found;
@@ -24,7 +28,8 @@ export function delivered({ clusters, facts, monitor }: World): Map<string, stri
 
 export function checkClusters(world: World): void {
   const { facts, time, monitor } = world;
-  const [expected, found] = [expectedObjects(facts), delivered(world)];
+  const found = delivered(world);
+  const expected = expectedObjects(facts, time.now, found);
   for (const place of new Set([...expected.keys(), ...found.keys()])) {
     const data = expected.get(place);
     if (facts.down.has(place.replace(/ .*/, ""))) continue;
@@ -33,6 +38,7 @@ export function checkClusters(world: World): void {
     const [should, does] = [data ? canonicalJson(data) : "nothing", found.get(place) ?? "nothing"];
     if (should !== does) time.fail(`state: ${place} should hold ${should}, but holds ${does}`);
   }
+  checkAutomations(world);
   for (const [name, revision] of facts.down.has("a") ? [] : Object.entries(facts.revisions)) {
     const running = monitor.restarts[name]?.revision ?? 0;
     if (running !== revision)
@@ -105,14 +111,14 @@ export async function checkReports(world: World): Promise<void> {
   const explained = instances
     .flatMap(({ deliveries }) => deliveries)
     .flatMap(({ cluster, objects }) => objects.map((key) => placeAt(clusterBehind(cluster), key)));
-  const expected = expectedObjects(facts);
+  const expected = expectedObjects(facts, time.now, delivered(world));
   for (const place of delivered(world).keys()) {
     if (!explained.includes(place) && expected.get(place) !== OPEN && !isPatched(place))
       time.fail(`explain: no delivery accounts for ${place}`);
   }
   const obstacles =
     facts.down.size + facts.squatted.size + facts.rules.filter(({ template }) => template !== "sound").length;
-  const [trouble] = status.rules.flatMap(({ troubles }) => troubles);
+  const trouble = status.rules.flatMap(({ troubles }) => troubles).find((each) => !isLasting(facts, each));
   const unmet = facts.rules.some(({ name, present }) => !present && facts.rules.some(({ needs }) => needs === name));
   const { cells } = shown(await createViews(world.observer).grid());
   for (const { rule, troubles } of status.rules.filter(({ rule }) =>

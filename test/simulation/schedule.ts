@@ -3,6 +3,9 @@ import { syncBuiltinESMExports } from "node:module";
 import timers from "node:timers/promises";
 import { act, begin, mend, relent, repeat } from "./acts/index.ts";
 import { Approver } from "./approver.ts";
+import { approveLastMoves } from "./automation/acts.ts";
+import { FURTHER_ACTS, hasAutomation } from "./automation/facts.ts";
+import { recognisableLetters } from "./automation/generated.ts";
 import { PROMPT_MS } from "./causes.ts";
 import { PAUSES_END } from "./process.ts";
 import { checkClusters, checkReports } from "./rest.ts";
@@ -36,7 +39,7 @@ async function story(world: World): Promise<void> {
 
   weather.stormy = !facts.calm;
   stage.did(facts.calm ? "begins, in fair weather" : "begins, and so does the storm");
-  for (let acts = random.between(3, 13); acts > 0; acts--) {
+  for (let acts = random.between(3, 13) + (hasAutomation(time.seed) ? FURTHER_ACTS : 0); acts > 0; acts--) {
     act(stage);
     await time.sleep(random.chance(0.3) ? random.between(0, 40) : random.span(200, MINUTE));
   }
@@ -58,6 +61,7 @@ async function rest(stage: Stage): Promise<void> {
   const { time, clusters, git } = world;
   const writes = (): number =>
     [...Object.values(clusters), git].reduce((sum, { writeRequests }) => sum + writeRequests, 0);
+  approveLastMoves(stage);
   await time.sleep(SETTLING_MS);
   time.note("model", () => "at rest");
   checkClusters(world);
@@ -68,10 +72,11 @@ async function rest(stage: Stage): Promise<void> {
   checkClusters(world);
 }
 
-/** The engine's timers, and the only chance that reaches what it stores in a readable form. */
+/** The engine's timers, and all the chance that reaches what it stores in a readable form. */
 function replaceBuiltins({ time, weather, facts }: World): void {
   let ids = 0;
   crypto.randomUUID = () => `00000000-0000-4000-8000-${String(++ids).padStart(12, "0")}`;
+  Object.assign(crypto, { randomInt: recognisableLetters(time.seed) });
   const setTimeout = (ms: number, _value?: undefined, options: { signal?: AbortSignal } = {}): Promise<void> =>
     new Promise((resolve) => {
       const { signal = new AbortController().signal } = options;

@@ -26,6 +26,8 @@ describe("the simulation", { timeout: 300_000 }, () => {
         ...["rename", "rename with a new kubeconfig", "rebuild", "restore", "cut file", "hold: removed"],
         ...["adopted object", "clock step backwards", "clock step forwards", "checked claim", "checked delay"],
         ...["checked outcome", "outcome: overtaken", "outcome: conflict", "outcome: withdrawn"],
+        ...["expired instance", "expiry after a failed event", "grace that ran out", "start within a grace"],
+        ...["closed window", "full cluster", "instance without room", "moved instance", "checked generated value"],
       ]),
     );
   });

@@ -110,6 +110,8 @@ export class Statuses {
     }
     // A file that is cut short says something else than the facts do.
     if (!instance?.input || instance.status !== "active" || causes.lingers(`cut ${rule.name}`)) return undefined;
+    // In a grace, the objects are those of an earlier event, and the instance says so.
+    if (instance.reason.code === "Grace") return undefined;
     const sent = facts.sent.find(({ event }) => event.id === instance.input?.event.id);
     if (!sent || rule.unheard.has(sent.subject)) return undefined;
     const patches = rule.existing === "Patch";
@@ -129,7 +131,7 @@ export class Statuses {
     if (delivery.recheck) return undefined;
     // What a restore brings back is looked for by a search. The check at rest sees to that.
     if (cluster in facts.upheavals) return undefined;
-    if (rule.kind !== "messages" || rule.grouped || rule.existing === "Patch") return undefined;
+    if (!["messages", "automation"].includes(rule.kind) || rule.grouped || rule.existing === "Patch") return undefined;
     const place = placeOf(rule, cluster, delivery.subject);
     const value = textAt(this.#world.objectAt(place), "data", "value");
     if (facts.origins.get(value)?.rule !== rule.name) return undefined;

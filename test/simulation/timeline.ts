@@ -11,6 +11,7 @@ interface Step {
 
 /** Simulated time. One step runs at a time, and all that it sets off has run before the next begins. */
 export class Timeline {
+  readonly seed: number;
   readonly random: Random;
   /** The first promise that was broken. It ends the schedule. */
   violation: string | undefined;
@@ -24,6 +25,7 @@ export class Timeline {
   readonly #waiting: Step[] = [];
 
   constructor(seed: number, traced: boolean) {
+    this.seed = seed;
     this.random = new Random(seed);
     this.trace = traced ? [] : undefined;
   }

@@ -17,6 +17,8 @@ import { objectKey, refOf } from "../../shared/model/objects.ts";
 import type { Key, NewRow } from "../../shared/model/store.ts";
 import { KINDS } from "../../shared/system/kinds.ts";
 import { remotesWith } from "../support/remotes.ts";
+import { hasAutomation, withAutomation } from "./automation/facts.ts";
+import { Lives } from "./automation/lives.ts";
 import { Causes } from "./causes.ts";
 import { SimulatedCluster } from "./cluster.ts";
 import { Delays } from "./delays.ts";
@@ -68,6 +70,9 @@ export class World {
   readonly causes = new Causes(this);
   readonly statuses = new Statuses(this);
   readonly outcomes = new Outcomes(this);
+  readonly lives = new Lives(this);
+  /** No worker's clock is further than this from the true time. */
+  readonly skewMs: number;
   readonly delays: Delays | undefined;
   readonly machine: Machine | undefined;
   /** Reads the store without taking time, so that it sees one moment. */
@@ -75,14 +80,14 @@ export class World {
   /** Hears that another catalog is in force. */
   onCatalog = (): void => {};
   readonly #kinds = KINDS.map(compilingOnce);
-  readonly #skewMs: number;
-  #lives = 0;
+  #starts = 0;
   #sweep = { at: Infinity, overdue: 0, restMs: 0 };
 
   constructor(time: Timeline) {
     const { random } = time;
     this.time = time;
-    this.facts = chooseFacts(random);
+    const facts = chooseFacts(random);
+    this.facts = hasAutomation(time.seed) ? withAutomation(facts, random) : facts;
     // A schedule with few sorts of mishap has more of each.
     const mishaps = [random.pick(MISHAPS), ...MISHAPS.filter(() => random.chance(0.4))];
     this.weather = { stormy: false, rate: random.pick([0.004, 0.01, 0.02, 0.04]), mishaps, heldUpUntil: 0 };
@@ -90,7 +95,7 @@ export class World {
     const { calm, oneMachine } = this.facts;
     this.delays = calm ? new Delays(this) : undefined;
     this.machine = oneMachine ? new Machine(time) : undefined;
-    this.#skewMs = calm || oneMachine ? 0 : random.pick([0, 500, 5 * SECOND, MOST_SKEW_MS]);
+    this.skewMs = calm || oneMachine ? 0 : random.pick([0, 500, 5 * SECOND, MOST_SKEW_MS]);
     this.settings = {
       ...SETTINGS,
       maxDeletions: random.pick([0, 100, 100]),
@@ -116,6 +121,7 @@ export class World {
       new SimulatedCluster(name, time, silentMs, (write) => {
         const place = placeAt(name, objectKey(refOf(write.before ?? write.after ?? {})));
         this.monitor.wrote(place, write);
+        if (write.after) this.lives.wrote(place, write.after);
         this.outcomes.wrote(place, write.after);
         this.statuses.wrote(place);
       });
@@ -131,7 +137,7 @@ export class World {
       queue: kind,
       order: this.facts.order,
       lagMs,
-      skewMs: this.#skewMs,
+      skewMs: this.skewMs,
       maxDeletions,
       cacheMs,
     };
@@ -164,11 +170,11 @@ export class World {
     const { random } = time;
     await this.machine?.boot(this.store.direct, keyring);
     if (this.machine) this.sweepSoon();
-    const process = new Process(`w${slot}.${this.#lives++}`, time, this.weather, () => {
+    const process = new Process(`w${slot}.${this.#starts++}`, time, this.weather, () => {
       this.queues.deliveries.crashed();
       time.after(random.span(100, 30 * SECOND), () => void this.start(slot));
     });
-    const skewMs = random.between(-this.#skewMs, this.#skewMs);
+    const skewMs = random.between(-this.skewMs, this.skewMs);
     time.note(process.name, () => `starts, with its clock off by ${skewMs} ms`);
     const ctx = this.#context(process, skewMs);
     this.workers[slot] = { process, ctx, sweeper: new Sweeper(ctx) };

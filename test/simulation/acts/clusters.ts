@@ -1,4 +1,5 @@
 // What happens to whole clusters, and to the Git server.
+import { noticeDesertion } from "../automation/acts.ts";
 import { CLUSTERS, EDGES, GIT, type RuleFacts } from "../facts.ts";
 import type { Stage } from "../stage.ts";
 import { MINUTE } from "../timeline.ts";
@@ -22,6 +23,7 @@ export function relist(stage: Stage, name: string): void {
 function saved(stage: Stage): void {
   const { selected, unlisted } = stage.facts;
   stage.did(`clusters: [${[...selected]}] are selected, [${[...unlisted]}] out of the catalog`);
+  noticeDesertion(stage);
   stage.world.time.count("catalog edit");
   void stage.editor.save();
 }

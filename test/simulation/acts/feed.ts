@@ -1,5 +1,8 @@
 // What each kind of rule reacts to.
+
 import { namespace } from "../../destinations/memory.ts";
+import { followWindow } from "../automation/acts.ts";
+import { isAutomation } from "../automation/facts.ts";
 import { patchedObject, workloadOf } from "../documents.ts";
 import { EDGES, type RuleFacts } from "../facts.ts";
 import { applicationOf } from "../images.ts";
@@ -11,7 +14,7 @@ import { editRule } from "./rules.ts";
 
 export function feed(stage: Stage, rule: RuleFacts): void {
   const subject = stage.random.pick(rule.subjects);
-  if (rule.kind === "messages") emit(stage, rule, subject);
+  if (rule.kind === "messages" || rule.kind === "automation") emit(stage, rule, subject);
   else if (rule.kind === "resources") changeResource(stage, rule, subject);
   else if (rule.kind === "branches") changeBranch(stage, rule, subject);
   else if (rule.kind === "images") pushImage(stage, subject);
@@ -34,6 +37,7 @@ export function furnish(stage: Stage, rule: RuleFacts): void {
     const workloads = subjects.flatMap((subject) => Object.values(workloadOf(rule, subject, 0)));
     for (const object of [namespace(name), ...workloads]) world.cluster("a").memory.put(object);
   }
+  if (isAutomation(rule)) followWindow(stage, rule);
   for (const cluster of EDGES) furnishPatched(stage, rule, cluster);
 }
 

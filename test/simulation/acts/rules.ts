@@ -23,7 +23,9 @@ export function editRule(stage: Stage, rule: RuleFacts): void {
 
 /** Or puts it back. Nothing brings back the messages that came while a rule was away, so such a rule stays away. */
 export function removeRule(stage: Stage, rule: RuleFacts): void {
-  if (PLAIN.includes(rule.kind) || rule.cut || (rule.kind === "messages" && !rule.present)) {
+  const staysAway = ["messages", "automation"].includes(rule.kind) && !rule.present;
+  // The approval of a move that is on its way would approve the removal, unseen.
+  if (PLAIN.includes(rule.kind) || rule.cut || staysAway || rule.automation?.approving) {
     editRule(stage, rule);
     return;
   }
@@ -64,6 +66,7 @@ export function mendRule(stage: Stage, rule: RuleFacts): void {
 
 function saved(stage: Stage, rule: RuleFacts): Promise<void> {
   const { name, present, version, extra, template, cut } = rule;
+  if (rule.automation && template !== "sound") rule.automation.everBroken = true;
   stage.did(`${name} becomes ${JSON.stringify({ present, version, extra, template, cut })}`);
   stage.world.time.count("catalog edit");
   return stage.editor.save();
