@@ -1,13 +1,16 @@
 // Schedules that break the obvious design of an Automation.
+
 import { expect, test, vi } from "vitest";
 import { createDestination } from "../../shared/destinations/objects/index.ts";
+import { probe } from "../../shared/engine/clusters/probe.ts";
 import { deliver } from "../../shared/engine/deliver/index.ts";
 import { evaluate } from "../../shared/engine/evaluate/index.ts";
 import { createKeyring } from "../../shared/engine/store/keyring.ts";
 import { tableOf } from "../../shared/engine/store/tables.ts";
+import { ClusterError } from "../../shared/model/cluster.ts";
 import { MemoryObjects } from "../destinations/memory.ts";
 import { DAY, HOUR, MINUTE, STORE_KEY } from "../support/engine.ts";
-import { directory, event } from "../support/objects.ts";
+import { cluster, directory, event } from "../support/objects.ts";
 import { automation, configMap, running, until, x } from "./support.ts";
 
 const PICK = { clusters: { matchLabels: { env: "test" }, pick: "one" } };
@@ -107,6 +110,32 @@ test("a seat is kept while a stalled create may still arrive", async () => {
   expect(held()).toEqual(["ConfigMap/shop/x"]);
   for (let round = 0; round < 3; round++) await pass(HOUR);
   expect(held()).toEqual(["ConfigMap/shop/y"]);
+});
+
+test("a renamed cluster gives no seat before it has been recognised", async () => {
+  const server = { objects: new MemoryObjects("a"), isDown: false };
+  const answer = async (value: unknown) =>
+    server.isDown ? Promise.reject(new ClusterError("Unreachable", "down")) : value;
+  const api = {
+    probe: () => answer("v1.34.0"),
+    identify: () => answer({ uid: "first", server: "https://a", resourceVersion: "100" }),
+    kinds: async () => ({ kinds: [], silent: [] }),
+  };
+  const connect = () => ({ api, destination: createDestination(server.objects, createKeyring(STORE_KEY)), close() {} });
+  const named = (name: string) => [
+    automation({ ...PICK, drift: "ignore" }),
+    cluster(name, { kubeconfig: { path: name } }, { env: "test", "fairlead.dev/capacity": "1" }),
+  ];
+  const { ctx, messages, ingest, handle, pass, publish } = await running(named("edge"), { connect });
+  await handle(event("shop", "x"));
+  server.isDown = true;
+  await publish(named("paris"));
+  server.isDown = false;
+  await probe(ctx, "default/paris");
+  await ingest([event("shop", "y")]);
+  await evaluate(ctx, messages.events.pop());
+  await pass(HOUR);
+  expect([...server.objects.objects.keys()].filter((key) => key.startsWith("ConfigMap"))).toEqual(["ConfigMap/shop/x"]);
 });
 
 test("an event that fails does not end its instance once its own time has passed", async () => {
