@@ -71,7 +71,7 @@ export const FAULTS: Record<string, Fault> = {
     sound: 'previous?.status === "pending" ?',
     faulty: "false ?",
     breaks: ["state", "once", "status", "rest"],
-    shownBy: 2928,
+    shownBy: 3529,
     likely: (world) => slow(world) && world.facts.rules.every(({ kind }) => kind === "messages"),
   },
   "quoted-secret": {
@@ -130,7 +130,7 @@ export const FAULTS: Record<string, Fault> = {
     sound: "if (running.size >= width) {",
     faulty: "if (running.size >= 1) {",
     breaks: ["delay"],
-    shownBy: 59739,
+    shownBy: 70986,
     likely: (world) =>
       world.facts.calm &&
       often(world, "cutOff") &&
@@ -148,7 +148,7 @@ export const FAULTS: Record<string, Fault> = {
     sound: "if (last) this.#clock.resume(",
     faulty: "if (last) await this.#table.remove(KEYS.clock); if (false) this.#clock.resume(",
     breaks: ["state", "deletion", "explain", "accounting", "outcome"],
-    shownBy: 18404,
+    shownBy: 45418,
     likely: ({ facts }) =>
       facts.oneMachine &&
       facts.order === "arrival" &&
@@ -159,7 +159,7 @@ export const FAULTS: Record<string, Fault> = {
     sound: "clock.after(since, ttlMs)",
     faulty: "since + ttlMs",
     breaks: ["deletion"],
-    shownBy: 43441,
+    shownBy: 47513,
     likely: ({ facts }) => facts.oneMachine && facts.rules.every(({ kind, ttl }) => kind === "messages" && ttl),
   },
   "unchecked-seats": {
