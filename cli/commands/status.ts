@@ -92,10 +92,10 @@ function verdictOf(status: Status): string {
   return `All is well: ${counted(rules.length, "rule")}, ${counted(clusters.length, "cluster")}, nothing stuck.`;
 }
 
-function workOf({ instances, deliveries, partial, idle }: RuleStatus): string {
-  if (instances.failed || deliveries.failed || deliveries.conflict) return "failing";
+function workOf({ instances, deliveries, unready, partial, idle }: RuleStatus): string {
+  if (instances.failed || deliveries.failed || deliveries.conflict || unready?.failed) return "failing";
   if (instances.waiting || deliveries.waiting || deliveries.unreachable || deliveries.paused) return "waiting";
-  if (deliveries.pending) return "delivering";
+  if (deliveries.pending || unready?.waiting) return "delivering";
   return partial ? "unknown" : idle ? "idle" : "ok";
 }
 

@@ -1,4 +1,5 @@
 // A rule is a few roles. Each instance plays one, and has that role's state.
+
 import type { Child, Decision, Message } from "./decision.ts";
 import type { Effect } from "./effect.ts";
 import { type CloudEvent, subjectOf } from "./event.ts";
@@ -7,7 +8,7 @@ import type { Json, JsonObject } from "./json.ts";
 import type { ObjectRef } from "./objects.ts";
 import type { Reason } from "./problem.ts";
 import type { Reader } from "./reader.ts";
-import type { DeliveryStatus } from "./status.ts";
+import type { DeliveryStatus, InstanceStatus } from "./status.ts";
 import type { Target } from "./target.ts";
 import type { Trigger } from "./trigger.ts";
 
@@ -40,8 +41,10 @@ export interface Arrival<State> {
   event: CloudEvent;
   /** `unsequenced` is stale only because the instance's newest event has a `sequence`, and this one has none. */
   order: "newest" | "stale" | "unsequenced";
-  /** The instance's newest event, its state and its targets, unless the instance has been withdrawn. */
-  standing: { event: CloudEvent | undefined; state: State | undefined; targets: string[] } | undefined;
+  /** Undefined before the instance's first event. `cluster` is the one that its newest event named. */
+  standing:
+    | { status: InstanceStatus; cluster: string | undefined; state: State | undefined; targets: string[] }
+    | undefined;
 }
 
 export interface DecisionInput<State, Body = never, Input = never> {

@@ -31,6 +31,8 @@ export interface RuleStatus {
   idle?: Reason | undefined;
   instances: Partial<Record<InstanceStatus, number>>;
   deliveries: Partial<Record<DeliveryStatus, number>>;
+  /** Of those that are delivered, how many have something that is not ready yet, and something that never will be. */
+  unready?: Partial<Record<"waiting" | "failed", number>> | undefined;
   /** What its dry-run deliveries would do, counted by object. */
   would?: Partial<Record<ObjectChange["action"], number>> | undefined;
   /** There were more records than could be counted in time. */

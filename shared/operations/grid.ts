@@ -4,7 +4,7 @@ import { ownPauseOf } from "../engine/deliver/parking.ts";
 import { beyond, FIRST, LAST } from "../engine/store/ranges.ts";
 import type { Delivery, RuleClusterEntry, StuckEntry } from "../engine/store/records.ts";
 import { presencesOf } from "../engine/store/rule-cluster-index.ts";
-import { isStuck, stuckRecord } from "../engine/store/stuck-index.ts";
+import { isNeverReady, isStuck, stuckRecord } from "../engine/store/stuck-index.ts";
 import { cellPrefix, instanceId, KEYS, PARTITIONS, rulePrefix, TAGS } from "../engine/store/tables.ts";
 import { forEach } from "../helpers/concurrency.ts";
 import { asFault } from "../helpers/fault.ts";
@@ -117,7 +117,11 @@ async function markCell(ctx: Context, cells: Cells, entries: StuckEntry[]): Prom
       if (!record?.reason || !(isStuck(record) || record.status === "pending")) continue;
       const { status, reason } = record;
       const { rule, cluster } = entry;
-      cell = cells.mark(rule, cluster, status === "failed" || status === "conflict" ? "failed" : "waiting");
+      cell = cells.mark(
+        rule,
+        cluster,
+        status === "failed" || status === "conflict" || isNeverReady(record) ? "failed" : "waiting",
+      );
       trouble = { subject: "identity" in record ? record.identity.subject : record.subject, cluster, status, reason };
       cell.troubles.push(trouble);
     }

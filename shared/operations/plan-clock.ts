@@ -33,15 +33,17 @@ export class PlanClock {
 
   readonly now = (): number => this.#time ?? this.#end ?? Date.now();
 
-  /** Goes on to the time of an event. One without a time, or with a time after the plan's, comes at the plan's. */
+  /** Whether the event has not happened yet at the plan's time. */
+  isYetToCome(event: CloudEvent): boolean {
+    return (timeOf(event) ?? -Infinity) > (this.#end ?? Infinity);
+  }
+
+  /** Goes on to the time of an event, or without one to the plan's. An event without a time comes at the plan's too. */
   async reach(ctx: Context, event: CloudEvent | undefined): Promise<LaterDecision[]> {
     if (!this.#isStepped) return [];
     const before = this.#time;
     const own = event && timeOf(event);
-    const wanted = Math.min(
-      own ?? this.#end ?? (event || before === undefined ? Date.now() : before),
-      this.#end ?? Infinity,
-    );
+    const wanted = own ?? this.#end ?? (event || before === undefined ? Date.now() : before);
     this.#time = Math.max(wanted, before ?? 0);
     return before === undefined || before === this.#time ? [] : this.#wake(ctx);
   }

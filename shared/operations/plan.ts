@@ -98,6 +98,11 @@ export async function planEvents(
     if (later.length > 0) plan.later = [...(plan.later ?? []), ...later];
   };
   for (const event of events) {
+    if (clock.isYetToCome(event)) {
+      const message = `the event ${event.id} is left out, since its time is after the plan's`;
+      plan.warnings.push({ severity: "warning", code: "YetToCome", message });
+      continue;
+    }
     await reach(event);
     offlineClusters.note(event);
     const entry = await evaluateEvent(ctx, event, stamp());

@@ -75,7 +75,7 @@ function remarksOn({ unready, inventory }: Delivery): string[] {
   const ceded = inventory.flatMap((line) =>
     line.ceded ? [`${objectKey(line)}: someone else has changed ${line.ceded.join(", ")}, which stays theirs`] : [],
   );
-  return [...(unready ? [`not ready: ${unready.message}`] : []), ...ceded];
+  return [...(unready?.isFinal === false ? [`not ready: ${unready.message}`] : []), ...ceded];
 }
 
 export async function instanceReport(ctx: Context, catalog: Catalog, instance: Instance): Promise<InstanceReport> {

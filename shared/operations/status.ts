@@ -13,6 +13,7 @@ import { KEYS, PARTITIONS } from "../engine/store/tables.ts";
 import { brokerTroubles } from "../engine/watch/broker-status.ts";
 import { planWatches } from "../engine/watch/plan.ts";
 import type { Query } from "../model/cluster.ts";
+import { textWithoutHidden } from "../model/hidden.ts";
 import { PLATFORM_FAULT } from "../model/platform-fault.ts";
 import { messageOf, type Reason } from "../model/problem.ts";
 import type { Queue } from "../model/queue.ts";
@@ -144,6 +145,13 @@ async function countsOf(ctx: Context, key: string, until: number): Promise<Count
     deliveries[status] = (deliveries[status] ?? 0) + 1;
     for (const { action } of status === "dry-run" ? value.changes : []) {
       result.would = { ...result.would, [action]: (result.would?.[action] ?? 0) + 1 };
+    }
+    if (status === "delivered" && value.unready) {
+      const sort = value.unready.isFinal ? "failed" : "waiting";
+      result.unready = { ...result.unready, [sort]: (result.unready?.[sort] ?? 0) + 1 };
+      const message = `not ready: ${textWithoutHidden(value.unready.message, value.hidden)}`;
+      if (troubles.length < TROUBLES)
+        troubles.push({ subject, cluster, status, reason: { code: reason?.code ?? "NotReadyYet", message } });
     }
     if (reason && !isSettled(status) && status !== "pending" && troubles.length < TROUBLES) {
       troubles.push({ subject, cluster, status, reason });

@@ -1,6 +1,6 @@
 import type { Context } from "../engine/context.ts";
 import { troubleOf } from "../engine/management/troubles.ts";
-import { stuckRecord } from "../engine/store/stuck-index.ts";
+import { isNeverReady, stuckRecord } from "../engine/store/stuck-index.ts";
 import type { StuckCounts } from "../model/status.ts";
 import type { Row } from "../model/store.ts";
 import { isClusterKey } from "../model/target.ts";
@@ -17,6 +17,7 @@ export async function countStuck(ctx: Context): Promise<StuckCounts> {
     const trouble = troubleOf(record);
     if (!entry || !record || !trouble || record.status === "unreachable") return undefined;
     if (entry.of === "delivery" && isClusterKey(entry.cluster) && !clusters.has(entry.cluster)) return undefined;
+    if (isNeverReady(record)) return "delivery failed";
     // While a delivery is tried again, it has the reason of the last attempt.
     const retried = trouble.code === "Conflict" ? "conflict" : "waiting";
     return `${entry.of} ${record.status === "pending" ? retried : record.status}`;

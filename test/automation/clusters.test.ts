@@ -78,9 +78,33 @@ describe.skipIf(!clustersAvailable)("an Automation on a real server", () => {
     ]);
     await run.handle(event("loose", "x"));
     await edge.delete("v1", "ConfigMap", "loose", "a");
+    expect((await run.cli("status")).stdout).toMatch(
+      /^Nothing is known to have failed.*Job.batch\/loose\/migrate.*is running/s,
+    );
     await runPods(edge, "loose", "Failed");
-    await expect.poll(async () => (await deliveryOf(run)).remarks).toEqual([expect.stringContaining("has failed")]);
+    await expect
+      .poll(async () => (await run.cli("status")).stdout)
+      .toMatch(/^Needs attention: 1 rule failing.*has failed/s);
+    expect(await deliveryOf(run)).toMatchObject({ status: "delivered", reason: { code: "NeverReady" } });
+    expect(await run.metrics()).toMatch(/^fairlead_stuck_deliveries\{status="failed"\} 1$/m);
     expect(await dataOf("loose", "a")).toBeUndefined();
+  });
+
+  test("a Job that later steps wait for, and that is removed unseen, runs again only on retry", async () => {
+    const apply = [
+      { object: job("unseen"), ready: x("live.status.succeeded == 1") },
+      configMap("last", { a: "b" }, "unseen"),
+    ];
+    const run = await scenario([automation({ apply }, "unseen"), target()]);
+    await run.handle(event("unseen", "x"));
+    await edge.delete("batch/v1", "Job", "unseen", "migrate");
+    await expect
+      .poll(() => deliveryOf(run))
+      .toMatchObject({ status: "failed", reason: { message: expect.stringContaining("fairlead retry") } });
+    await expect.poll(() => edge.list("v1", "Pod", "unseen")).toEqual([]);
+    await run.api.retry({ rule: "unseen" });
+    await runPods(edge, "unseen", "Succeeded");
+    await expect.poll(() => dataOf("unseen", "last")).toEqual({ a: "b" });
   });
 
   test("an object that exists is a conflict, until existing: Adopt takes it over", async () => {

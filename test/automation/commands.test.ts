@@ -1,4 +1,5 @@
 // The command line on Automations.
+import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { fairlead } from "../support/fairlead.ts";
 import { directory, event } from "../support/objects.ts";
@@ -18,6 +19,8 @@ const namesIn = ({ json }) => json().objects.map(({ object }) => object.metadata
 test("plan shows the state at the time of the last event, or at --at, which may lie in the future", async () => {
   const events = [at("a", "2020-01-01T09:00:00Z"), at("b", "2020-01-01T09:30:00Z"), at("c", "2020-01-01T10:00:00Z")];
   expect(namesIn(await plan(events, "-o", "json"))).toEqual(["b", "c"]);
+  const earlier = await plan(events, "--at", "2020-01-01T09:10:00Z", "-o", "json");
+  expect([namesIn(earlier), earlier.json().warnings.length]).toEqual([["a"], 2]);
   const later = await plan(events, "--at", "2020-01-01T11:45:00+01:00");
   expect(later.stdout).toContain(
     '# By 2020-01-01T10:45:00Z: Automation/default/shop for "b": Delete: the time of until.after has passed',
@@ -31,6 +34,21 @@ test("plan shows the state at the time of the last event, or at --at, which may 
       status: 2,
       stderr: expect.stringContaining("RFC 3339"),
     });
+});
+
+test("after a lost store, an end still has its grace", async () => {
+  const run = await scenario([automation({ until: until({ grace: "4s" }) }), directory("a")]);
+  await run.handle(event("shop", "x"));
+  await run.stop();
+  for (const ending of ["", "-wal", "-shm"]) rmSync(run.folder.at("state", `fairlead.db${ending}`), { force: true });
+  await run.start();
+  await expect.poll(run.log).toContain("reclaimed");
+  const { events } = await run.handle(event("shop", "x", { type: "delete" }));
+  expect([events[0].decisions[0].reason.code, run.read("a/shop/configmap/x.yaml")?.data]).toEqual([
+    "Grace",
+    { value: "one" },
+  ]);
+  await expect.poll(() => run.read("a/shop/configmap/x.yaml")).toBeUndefined();
 });
 
 test("a backup keeps generated values and seats, and plan --to shows an edit without making either anew", async () => {

@@ -299,3 +299,89 @@ test("an event that no rule took can be replayed once an Automation takes it, wi
   await drain();
   expect(placed()).toEqual(["a/a"]);
 });
+
+test("an end with the id, type and time of its start is still an end", async () => {
+  const on = (status: string) => ({ event: { type: "alert", if: x(`event.data.value == "${status}"`) } });
+  const { handle, data, time } = await running([automation({ when: on("firing"), until: on("resolved") })]);
+  const same = { id: "fingerprint", type: "alert", time: time(-MINUTE) };
+  await handle(start("a", { ...same, ...valued("firing") }));
+  expect(data("a")).toEqual({ value: "firing" });
+  await handle(start("a", { ...same, ...valued("resolved") }));
+  expect(data("a")).toBeUndefined();
+});
+
+test.each([
+  ["ends a grace", { grace: "1h" }, [end("a")]],
+  ["puts off the expiry", { after: "1h" }, []],
+])("a start that waits for an object to read %s", async (_, timing, between) => {
+  const rule = automation({
+    until: until(timing),
+    read: { base: { apiVersion: "v1", kind: "ConfigMap", name: "base" } },
+  });
+  const base = configMap("base", {}, "default");
+  const { handle, pass, publish, data } = await running([rule, base]);
+  for (const each of [start("a"), ...between]) await handle(each);
+  await pass(59 * MINUTE);
+  await publish([rule]);
+  await handle(start("a", valued("two")));
+  await pass(30 * MINUTE);
+  expect(data("a")).toEqual({ value: "one" });
+  await publish([rule, base]);
+  expect(data("a")).toEqual({ value: "two" });
+});
+
+test("an end that loses to a start which has failed is a dead letter", async () => {
+  const { handle, letters, time } = await running([automation()]);
+  await handle(start("a", { time: time(-3 * MINUTE) }));
+  await handle(start("a", { time: time(-MINUTE), data: {} }));
+  await handle(end("a", { time: time(-4 * MINUTE) }), end("a", { time: time(-2 * MINUTE) }));
+  expect((await letters()).filter((each) => each.includes("a later start that has failed"))).toHaveLength(1);
+});
+
+test("a start that loses to another cluster's end is a dead letter, and one that loses to its own is stale", async () => {
+  const { handle, letters, result } = await running([automation(), directory("a"), directory("b")]);
+  await handle(end("x", { cluster: "default/b", sequence: "7" }));
+  const [own, other] = ["b", "a"].map((name) => start("x", { cluster: `default/${name}`, sequence: "1" }));
+  await handle(own, other);
+  expect([await result(own), await letters()]).toEqual([
+    "stale",
+    [expect.stringContaining("for the cluster default/b alone")],
+  ]);
+});
+
+test("an edit that ends every instance waits for approval, although their grace would put that off", async () => {
+  const { handle, pass, publish, api, placed } = await running([
+    automation({ until: until({ after: "30d", grace: "10m" }) }),
+  ]);
+  await handle(start("a"));
+  await pass(DAY);
+  await publish([automation({ until: until({ after: "23h55m", grace: "10m" }) })]);
+  await pass(HOUR);
+  expect([(await api.status()).holds, placed()]).toMatchObject([[{ deletions: 1 }], ["a/a"]]);
+});
+
+test("an edit does not wait because of an instance that was in its grace already", async () => {
+  const { handle, publish, api } = await running([automation({ until: until({ grace: "1d" }) })]);
+  for (const each of [start("a"), end("a")]) await handle(each);
+  await publish([automation({ until: until({ grace: "2d" }) })]);
+  expect((await api.status()).holds).toEqual([]);
+});
+
+test.each([
+  ["between two windows", { during: { start: "0 20 * * *", end: "0 23 * * *" } }],
+  ["while no cluster is selected", { clusters: { name: "absent" } }],
+])("an edit of the key, and the rule's removal, wait for approval %s", async (_, spec) => {
+  const { handle, publish, api } = await running([automation(spec)]);
+  await handle(start("a"));
+  await publish([automation({ ...spec, key: `new-${x("event.subject")}` })]);
+  expect((await api.status()).holds).toMatchObject([{ cause: "reshaped", undelivered: 1 }]);
+  await publish([]);
+  expect((await api.status()).holds).toMatchObject([{ cause: "removed", undelivered: 1 }]);
+});
+
+test("a patch that waits for its object holds up neither the later steps nor the pruning", async () => {
+  const apply = [{ patch: configMap("absent", { a: "1" }) }, configMap(x("event.data.value"))];
+  const { handle, placed, instance } = await running([automation({ apply })]);
+  for (const value of ["admin", "viewer"]) await handle(start("a", valued(value)));
+  expect([placed(), (await instance("a")).deliveries[0].status]).toEqual([["a/viewer"], "waiting"]);
+});

@@ -121,3 +121,13 @@ test("two rules share a field on which they agree, and the later one is in confl
   await end("y", "other");
   expect(live().data.a).toBe("0");
 });
+
+test("an object that an edit turns into a patch is not deleted at the end", async () => {
+  const { publish, start, end, live } = await patching({}, null);
+  await publish([automation({ apply: [configMap("theirs", { a: "0" })] })]);
+  await start("x");
+  await publish([automation({ apply: [{ patch: configMap("theirs", { b: "1" }) }] })]);
+  expect(live().data).toEqual({ a: "0", b: "1" });
+  await end("x");
+  expect(live().data).toEqual({ a: "0" });
+});

@@ -119,3 +119,35 @@ test("an approval that is meant for an edit moves nothing, and one move's approv
   await pass(HOUR);
   expect(placed()).toEqual(["b/x"]);
 });
+
+test("a running rule that begins to pick moves nothing unasked, and then keeps to the capacities", async () => {
+  const clusters = [holding("a", 1), holding("b", 1)];
+  const { handle, publish, api, pass, placed, instance } = await running([automation(), ...clusters]);
+  await handle(start("x"), start("y"));
+  await publish([picking(), ...clusters]);
+  await pass(HOUR);
+  expect([countsOf(placed()), (await instance("x")).reason.code]).toEqual([[2, 2], "AwaitsApproval"]);
+  await api.approve({});
+  for (let minutes = 0; minutes < 6; minutes++) await pass(MINUTE);
+  expect(countsOf(placed())).toEqual([1, 1]);
+});
+
+test("nothing is to be approved while no cluster is selected, and an approval lapses when others are", async () => {
+  const rule = (env: string) => automation({ clusters: { matchLabels: { env }, pick: "one" } });
+  const clusters = [
+    directory("a"),
+    directory("b", { env: "full", "fairlead.dev/capacity": "0" }),
+    directory("c", { env: "prod" }),
+  ];
+  const { handle, publish, api, pass, placed, instance } = await running([rule("test"), ...clusters]);
+  await handle(start("x"));
+  await publish([rule("tset"), ...clusters]);
+  expect([(await instance("x")).reason.code, (await api.approve({})).result]).toEqual(["NoCluster", "nothing"]);
+  await publish([rule("full"), ...clusters]);
+  await api.approve({});
+  await pass(MINUTE);
+  expect((await instance("x")).reason.code).toBe("NoRoom");
+  await publish([rule("prod"), ...clusters]);
+  await pass(MINUTE);
+  expect([placed(), (await instance("x")).reason.code]).toEqual([["a/x"], "AwaitsApproval"]);
+});

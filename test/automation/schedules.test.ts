@@ -152,7 +152,8 @@ test("an event that fails does not end its instance once its own time has passed
 test("an event that waits or fails is kept when the objects of the one before it expire", async () => {
   const apply = [configMap(x("key"), { value: x("event.data.value"), password: x("generated.password") })];
   const rule = automation({
-    ...LASTING,
+    // Its own time is unknown for as long as an event waits for this object.
+    until: until({ after: x('get(read.base.data, "lasts", event.data.lasts)') }),
     read: { base: { apiVersion: "v1", kind: "ConfigMap", name: "base" } },
     generate: { password: {} },
     apply,

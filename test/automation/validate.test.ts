@@ -121,6 +121,25 @@ test.each([
     step("- object: { apiVersion: v1, kind: Pod, metadata: { name: a }, ^if: true }\n"),
     "indent it less",
   ],
+  ["a selector left empty", watching(WATCHING.replace("Namespace }", "Pod, ^namespaceSelector: }")), "it is empty"],
+  [
+    "a selector without labels",
+    watching(WATCHING.replace("Namespace }", "Pod, ^selector: { matchLabels: {} } }")),
+    "would select everything",
+  ],
+  [
+    "a label left empty",
+    watching(WATCHING.replace("Namespace }", "Pod, selector: { matchLabels: { ^env: } } }")),
+    "it is empty",
+  ],
+  ["a subject left empty", swapped("login }", "login, ^subject: }"), "it is empty"],
+  ["an if left empty", step(`- object: ${MANIFEST}\n  ^if:\n`), "it is empty"],
+  [
+    "an until that is the when",
+    swapped(UNTIL, "  until: { ^event: { type: example.session.login } }\n"),
+    "nothing would ever start",
+  ],
+  ["a shell's variable in a name", named(`^user-\${event.subject}`), "an expression is written as"],
   ["a List", step("- { apiVersion: v1, kind: ^List, metadata: { name: a } }\n"), "a step of its own"],
   ["a misspelt step", step(`- ^objekt: ${MANIFEST}\n`), 'did you mean "object"?'],
   ["two steps in one", step(`- object: ${MANIFEST}\n  ^patch: ${MANIFEST}\n`), "only one of"],
@@ -172,6 +191,11 @@ test.each([
 
 test.each([
   ["an attribute that looks like a slip", named(x("event.subjct")), 'did you mean "subject"?'],
+  [
+    "a kept object in a Namespace that goes",
+    step(`- keep: true\n  object: { apiVersion: v1, kind: Pod, metadata: { name: a, namespace: '${NAME}' } }\n`),
+    "keep that too",
+  ],
   ["a selector that finds nothing", swapped("sandbox", "lab"), "kind: FairleadCluster"],
   [
     "a rule in another namespace",

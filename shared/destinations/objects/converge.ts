@@ -39,13 +39,13 @@ const STATUS: Record<RefusalCode, Outcome["status"]> = {
 
 /** Delivers what one instance wants and then, if all of it is in place, prunes what it no longer wants. */
 export async function converge(attempt: Attempt): Promise<Outcome> {
-  // An object that something keeps undoing holds up nothing else, not even pruning.
-  const contested: Setback[] = [];
+  // An object that something keeps undoing holds up nothing else, not even pruning. Nor does one that is not there to patch.
+  const aside: Setback[] = [];
   const unready: Unready[] = [];
   const undelivered = attempt.work.effect?.spec.areSteps
-    ? await deliverAll(attempt, contested, inTurns(attempt, unready))
-    : await deliverBoth(attempt, contested);
-  const setback = undelivered ?? (await prune(attempt)) ?? contested.at(0);
+    ? await deliverAll(attempt, aside, inTurns(attempt, unready))
+    : await deliverBoth(attempt, aside);
+  const setback = undelivered ?? (await prune(attempt)) ?? aside.at(0);
   const inventory = attempt.write.dryRun ? attempt.work.inventory : [...attempt.inventory.values()];
   // What may yet become ready is looked at again, so it speaks for the rest.
   const first = setback ? undefined : (unready.find(({ isFinal }) => !isFinal) ?? unready[0]);
@@ -57,6 +57,8 @@ interface Step {
   run(): Promise<ObjectChange["action"]>;
   /** Asked after the write, also where an earlier call has made that. A Refusal holds up the later steps. */
   check?(): Promise<void>;
+  /** The later steps need this one. */
+  isAwaited?: boolean;
 }
 
 function withRightsOf({ as, subresources, confinement }: Wanted, attempt: Attempt): Attempt {
@@ -79,10 +81,13 @@ function inTurns(attempt: Attempt, unready: Unready[]): Step[] {
     const readiness = new Readiness(withRightsOf(wanted, attempt), wanted);
     return {
       ref: wanted.ref,
+      isAwaited: wanted.ready !== undefined,
       run: async () => readiness.after(await stepOf(attempt, wanted).run()),
       async check() {
         const found = await readiness.look();
         const holdsUpOthers = wanted.ready !== undefined && index < attempt.wanted.length - 1;
+        if (found?.isFinal && holdsUpOthers)
+          throw new Refusal("Invalid", `the steps after it cannot go on, since ${found.message}`);
         if (found && holdsUpOthers)
           throw new Refusal("StepNotReady", `the steps after it wait, since ${found.message}`);
         if (found) unready.push({ ...found, message: `${wanted.key}: ${found.message}` });
@@ -92,16 +97,16 @@ function inTurns(attempt: Attempt, unready: Unready[]): Step[] {
 }
 
 /** A chart may need an object, and an object a chart's kinds, so neither list holds up the other. */
-async function deliverBoth(attempt: Attempt, contested: Setback[]): Promise<Setback | undefined> {
+async function deliverBoth(attempt: Attempt, aside: Setback[]): Promise<Setback | undefined> {
   const { amendments = [] } = attempt.work.effect?.spec ?? {};
   const stepsOf = (releases: boolean): Step[] =>
     attempt.wanted.filter(({ release }) => Boolean(release) === releases).map((wanted) => stepOf(attempt, wanted));
-  const objects = await deliverAll(attempt, contested, [
+  const objects = await deliverAll(attempt, aside, [
     ...stepsOf(false),
     ...amendments.map((amendment) => ({ ref: amendment.ref, run: () => makeAmendment(attempt, amendment) })),
   ]);
   if (objects && isHopeless(objects)) return objects;
-  const releases = await deliverAll(attempt, contested, stepsOf(true));
+  const releases = await deliverAll(attempt, aside, stepsOf(true));
   if (!objects || !releases) return objects ?? releases;
   const unanswered = objects.unanswered || releases.unanswered ? { unanswered: true } : {};
   // The chart that is still to come is the likely reason why a kind is unknown.
@@ -115,10 +120,10 @@ function isHopeless({ status, reason }: Setback): boolean {
   );
 }
 
-async function deliverAll(attempt: Attempt, contested: Setback[], steps: Step[]): Promise<Setback | undefined> {
+async function deliverAll(attempt: Attempt, aside: Setback[], steps: Step[]): Promise<Setback | undefined> {
   const continueOn = attempt.work.effect?.spec.continueOn;
   let first: Setback | undefined;
-  for (const { ref, run, check } of steps) {
+  for (const { ref, run, check, isAwaited } of steps) {
     const key = objectKey(ref);
     try {
       if (!takeDone(attempt, key)) {
@@ -129,8 +134,8 @@ async function deliverAll(attempt: Attempt, contested: Setback[], steps: Step[])
       if (check) await check();
     } catch (error) {
       const setback = record(attempt, key, ref, error);
-      if (setback.reason?.code === CONTESTED) {
-        contested.push(setback);
+      if (setback.reason?.code === CONTESTED || (setback.reason?.code === "Absent" && !isAwaited)) {
+        aside.push(setback);
         continue;
       }
       const unanswered = first?.unanswered || setback.unanswered ? { unanswered: true } : {};

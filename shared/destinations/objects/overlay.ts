@@ -6,6 +6,7 @@ import type { Owned } from "../../model/inventory.ts";
 import { canonicalJson, type JsonObject, objectAt } from "../../model/json.ts";
 import { uidOf, versionOf } from "../../model/kubernetes.ts";
 import type { Overlay } from "../../model/manifest.ts";
+import { OWNER_ANNOTATION } from "../../model/marks.ts";
 import { isTerminating, withEncodedData } from "../../model/objects.ts";
 import { describeReason } from "../../model/problem.ts";
 import { Refusal } from "../../model/refusal.ts";
@@ -15,6 +16,7 @@ import { editsFor, type FieldPath } from "./edits.ts";
 import { installationOf, patchKey, patchManagerOf, sameOwner, unmarked, wholeOwnersOf } from "./marks.ts";
 import { type Layer, notesOn, withNotes } from "./notes.ts";
 import { contest, disturbed, handOver, losesAny } from "./overlap.ts";
+import { ourOwnership, withOwnership } from "./own.ts";
 import { withoutRule } from "./patch.ts";
 import { knownShapeOf } from "./shape.ts";
 import { inOrder, type LayerNote, laidOver, respelled, type Stack, stacked, stackOn } from "./stack.ts";
@@ -41,6 +43,18 @@ async function layOver(attempt: Attempt, wanted: Wanted, overlay: Overlay, line:
   if (!live || isTerminating(live)) throw new Refusal("Absent", "it does not exist, and is patched once it does");
   if (live.apiVersion !== wanted.ref.apiVersion)
     throw new Refusal("UnknownKind", `it can only be patched as ${String(live.apiVersion)}`);
+
+  // An edit has turned the step that made the object into a patch, so the object is no longer this instance's to delete.
+  const ownership = ourOwnership(work.owner, live, undefined);
+  if (ownership && !write.dryRun) {
+    ownership.wishes.delete(work.owner.instance);
+    await amend(
+      attempt,
+      ownership.wishes.size > 0 ? withOwnership(live, ownership) : unmarked(live, OWNER_ANNOTATION),
+      live,
+    );
+    return layOver(attempt, wanted, overlay, line);
+  }
 
   const stack = stackOn(live, notesOn(live, keyring), work.owner);
   if (overlay.fields && uidOf(line.began) !== uidOf(live)) line.began = asBegun(attempt, live);

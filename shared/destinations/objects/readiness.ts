@@ -58,10 +58,20 @@ export class Readiness {
   async #lookAtObject(): Promise<Unready | undefined> {
     const { ref, ready } = this.#wanted;
     const live = await this.#get(ref);
-    if (live) return ready ? unmet(ready, live) : unfinished(live);
-    return isJob(ref)
-      ? { message: "it was removed before it was seen to be ready", isFinal: true }
-      : { message: "it is not there", isFinal: false };
+    if (!live) return isJob(ref) ? this.#unseenJob() : { message: "it is not there", isFinal: false };
+    const progress = isWorkload(ref) ? unfinished(live) : undefined;
+    const condition = ready && unmet(ready, live);
+    return !ready || (condition && progress?.isFinal) ? progress : condition;
+  }
+
+  /** A Job that was collected is not run again by itself. One that later steps depend on can be, by a retry. */
+  #unseenJob(): Unready {
+    const { inventory, wanted: steps } = this.#attempt;
+    const { key, ref, origin, ready } = this.#wanted;
+    const message = "it was removed before it was seen to be ready, which a longer ttlSecondsAfterFinished prevents";
+    if (!ready || steps.at(-1) === this.#wanted) return { message, isFinal: true };
+    inventory.set(key, { ...ref, origin });
+    return { message: `${message}; "fairlead retry" runs it again`, isFinal: true };
   }
 
   /** A release is no object, so its condition sees a summary. */

@@ -139,7 +139,7 @@ class Counter {
       if (instance.status !== "active" || (await this.#awaitsGroup(instance))) count.undelivered[id] = true;
     }
     await this.#restOn(reads);
-    if (!instance.wanted) return;
+    if (!instance.wanted) return this.#countUnborn(instance);
     if (isGroup(identity)) count.groups[id] = {};
     if (isGroup(identity) || identity.parent) return;
     const stale = await this.#fingerprints.differFrom(reads);
@@ -148,6 +148,13 @@ class Counter {
     const group = instanceId(this.#rule, identity.group);
     count.members[group] ??= {};
     if (wanted) count.members[group][id] = { identity, wanted };
+  }
+
+  /** An event that waits or has failed has no objects yet, and would be lost if its instance were started afresh. */
+  async #countUnborn(instance: Instance): Promise<void> {
+    const { id, identity, status, input, reads } = instance;
+    if (status === "deleted" || !identity.ordered || !(await this.#fingerprints.differFrom(reads))) return;
+    if (isEnd((await this.#foresee(instance, input)).decision)) this.#count.undelivered[id] = true;
   }
 
   /** Whether this is an event's member of a group that has yet to be decided, and so has nothing to be counted. */
@@ -189,7 +196,9 @@ class Counter {
     const unread = polls && (action === "Wait" || action === "Fail");
     const isInterrupted = answer.reader.interrupted || (action !== "Create" && answer.decision.polls === true);
     const blind = isInterrupted || (unread === true && (await this.#fingerprints.differFrom(previous.reads)));
-    if (blind && action !== "Create") return { ...answer, blind, wanted: undefined };
+    // Objects that the edit puts into their grace go later, and nobody would be asked then.
+    const beginsToEnd = action === "Delete" && answer.decision.reason.code !== previous.reason.code;
+    if (beginsToEnd || (blind && action !== "Create")) return { ...answer, blind, wanted: undefined };
     return { ...answer, blind, wanted: answer.wanted ?? (action === "Delete" ? undefined : previous.wanted) };
   }
 
@@ -215,7 +224,7 @@ class Counter {
       if (keeps) break;
       await countDelivery(delivery);
     }
-    if (!wanted && unserved.size > 0) count.undelivered[instance.id] = true;
+    if (!wanted && (unserved.size > 0 || isDormant(instance))) count.undelivered[instance.id] = true;
     // With a cluster down somewhere at all times, the worst case would have every edit wait.
     if (!loses || keeps || blind || count.empties) return;
     for (const target of newTargets) if (this.#mayHoldObjects(await this.#preview(edited, target, undefined))) return;
@@ -263,4 +272,10 @@ class Counter {
       if (!(read in basis) && !fingerprint.startsWith(LIVE)) basis[read] = await this.#fingerprints.of(read);
     }
   }
+}
+
+/** It has no objects until its next time comes, as between two windows, and holds an event or values that nothing brings back. */
+function isDormant({ identity, wanted, wakeAt, memo }: Instance): boolean {
+  const isIrreplaceable = (identity.ordered && !identity.group) || Object.keys(memo).length > 0;
+  return wanted?.targets.length === 0 && wakeAt !== undefined && isIrreplaceable;
 }

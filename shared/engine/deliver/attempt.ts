@@ -135,7 +135,7 @@ async function conclude(
     ...claim.value,
     status: outcome.status === "done" ? finished : (outcome.status as DeliveryStatus),
     failures,
-    reason: outcome.reason,
+    reason: outcome.unready?.isFinal ? { code: "NeverReady", message: outcome.unready.message } : outcome.reason,
     inventory: outcome.inventory,
     changes:
       wrote(outcome) || !done || delivery.generation !== stored?.value.generation ? outcome.changes : delivery.changes,

@@ -58,13 +58,13 @@ export class Admitter {
   /** Undefined lets the event through. */
   async check(identity: Identity, instance: Instance | undefined): Promise<TurnedAway | undefined> {
     const { event, order } = this.#input;
-    const { status = "deleted", input, wanted } = instance ?? {};
-    const standing = { event: input?.event, state: wanted?.state ?? undefined, targets: wanted?.targets ?? [] };
-    const arrival = {
-      event,
-      order: placeOf(order, instance?.order),
-      standing: status === "deleted" ? undefined : standing,
+    const standing = instance && {
+      status: instance.status,
+      cluster: instance.order?.cluster,
+      state: instance.wanted?.state ?? undefined,
+      targets: instance.wanted?.targets ?? [],
     };
+    const arrival = { event, order: placeOf(order, instance?.order), standing };
     const halt = await this.#reader.attempt(async () => this.#admission.check(arrival, this.#reader));
     return halt instanceof Halt ? this.#turnAway(identity, halt) : undefined;
   }

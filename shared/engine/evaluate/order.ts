@@ -1,5 +1,6 @@
 import { stampTime } from "../../helpers/stamp.ts";
 import type { CloudEvent } from "../../model/event.ts";
+import { clusterOf, WATCH_SOURCE } from "../../model/event.ts";
 import { parseTime } from "../../model/event-check.ts";
 import { hashOf } from "../../model/hash.ts";
 import type { Order } from "../store/records.ts";
@@ -13,12 +14,14 @@ export function orderOf(event: CloudEvent, received: string): Order {
   };
   // A publisher's retry is the same event, although it is traced anew.
   const { traceparent: _parent, tracestate: _state, ...content } = event;
+  const cluster = clusterOf(event);
   return {
     sequence: String(event.sequence ?? ""),
     // The offset makes every year from 0 to 9999 thirteen digits.
     time: `${seconds + 2e12}.${fraction.replace(/0+$/, "")}`,
     received,
     hash: hashOf(content),
+    ...(cluster && event.source !== WATCH_SOURCE && { cluster }),
   };
 }
 

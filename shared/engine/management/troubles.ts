@@ -3,11 +3,14 @@ import type { Rule } from "../../model/rule.ts";
 import { type DeliveryStatus, type InstanceStatus, NOT_SERVED } from "../../model/status.ts";
 import { subscriptionsOf } from "../catalog/roles.ts";
 import type { Context } from "../context.ts";
+import type { Delivery } from "../store/records.ts";
+import { isNeverReady } from "../store/stuck-index.ts";
 import { KEYS, PARTITIONS } from "../store/tables.ts";
 
 interface Record {
   status: InstanceStatus | DeliveryStatus;
   reason?: Reason | undefined;
+  unready?: Delivery["unready"];
 }
 
 export interface Trouble extends Reason {
@@ -29,7 +32,10 @@ const HARMLESS = new Set([
 
 /** What keeps an instance or a delivery from working. An attempt that is under way carries the last one's reason. */
 export function troubleOf(record: Record | undefined): Reason | undefined {
-  const reason = record && (TROUBLED.has(record.status) || record.status === "pending") ? record.reason : undefined;
+  const reason =
+    record && (TROUBLED.has(record.status) || record.status === "pending" || isNeverReady(record))
+      ? record.reason
+      : undefined;
   return reason && !HARMLESS.has(reason.code) && reason.code !== "Paused" ? reason : undefined;
 }
 

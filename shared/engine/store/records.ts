@@ -26,6 +26,8 @@ export interface Order {
   received: string;
   /** Of the event's content. */
   hash: string;
+  /** The cluster that the event named. It has no part in the order, and outlasts the event in a tombstone. */
+  cluster?: string;
 }
 
 export interface Input {

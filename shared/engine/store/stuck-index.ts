@@ -11,7 +11,16 @@ import { KEYS, PARTITIONS } from "./tables.ts";
 
 /** A cluster that is down or paused explains its deliveries all at once, so those get no entry. */
 export function isStuck(record: Delivery | Instance | undefined): boolean {
-  return record?.status === "failed" || record?.status === "waiting" || record?.status === "conflict";
+  return (
+    record?.status === "failed" || record?.status === "waiting" || record?.status === "conflict" || isNeverReady(record)
+  );
+}
+
+/** All is written, and something of it has failed for good, such as a Job. The record's reason says what. */
+export function isNeverReady(
+  record: (Pick<Delivery | Instance, "status"> & Pick<Delivery, "unready">) | undefined,
+): boolean {
+  return record?.status === "delivered" && record.unready?.isFinal === true;
 }
 
 export function stuckEntryOf(record: Delivery | Instance): Omit<StuckEntry, "at"> {

@@ -25,6 +25,8 @@ export interface Automation {
   /** Each comes after those that it reads. */
   vars: [name: string, tree: Tree][];
   after: Tree | undefined;
+  /** The vars that `after` reads. Undefined if it also needs an object of `spec.read`. */
+  afterVars: Automation["vars"] | undefined;
   graceMs: number;
   window: TimeWindow | undefined;
   clusters: Tree;
@@ -64,7 +66,7 @@ export type State = {
   clusters: string[];
   placement?: Placement | undefined;
   expiry?: Expiry | undefined;
-  /** The instance has ended, and is in its grace. `by` names the event that ended it. */
+  /** The instance has ended, and is in its grace. `by` is a hash of the event that ended it. */
   ended?: { at: number; by?: string | undefined } | undefined;
 };
 
@@ -73,8 +75,8 @@ export type Expiry = { from: number; afterMs: number };
 /** With `pick: one`. */
 export type Placement = {
   cluster: string;
-  /** Since when that cluster has not been selected, and whether the move has been approved. */
-  stranded?: { at: number; isApproved: boolean } | undefined;
+  /** Since when that cluster has not been selected, and the request to move that has been approved. */
+  stranded?: { since: number; approved?: string | undefined } | undefined;
   /** During a move: the clusters that still have the old objects, and since when the new ones have been ready. */
   leaving?: { clusters: string[]; readyAt?: number | undefined } | undefined;
 };

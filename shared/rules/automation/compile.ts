@@ -7,11 +7,11 @@ import { sampleCluster } from "../../content/no-cluster.ts";
 import { EXISTING_ANNOTATION, TTL_ANNOTATION } from "../../content/templates.ts";
 import { tenantOf } from "../../content/tenant.ts";
 import { cachedIn } from "../../helpers/cache.ts";
-import { selectFrom, selectInNamespace } from "../../match/labels.ts";
+import { requirementsOf, selectFrom, selectInNamespace } from "../../match/labels.ts";
 import type { Cluster } from "../../model/cluster.ts";
 import type { Document } from "../../model/document.ts";
 import { hashOf } from "../../model/hash.ts";
-import { at, objectAt, type Path, stringifyJson } from "../../model/json.ts";
+import { at, isObject, type Json, objectAt, type Path, stringifyJson } from "../../model/json.ts";
 import { annotationsOf, namespaceOf } from "../../model/objects.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Rule } from "../../model/rule.ts";
@@ -29,6 +29,7 @@ import { Fields } from "./fields.ts";
 import { capacityOf } from "./placement.ts";
 import { compileSchedule } from "./schedule.ts";
 import { automationSchema } from "./schema.ts";
+import { readsObjects } from "./scope.ts";
 import { findsNothing, selectAmong, selectionOf } from "./selection.ts";
 import { compileSteps, refuseWholeSteps } from "./steps.ts";
 import { compileWatched } from "./watched.ts";
@@ -113,13 +114,25 @@ function fleetOf(input: CompileInput, namespace: string): Map<string, Cluster> {
 function checkTriggers(fields: Fields): void {
   const { spec, document } = fields;
   const { when, until } = spec;
-  const refuseKey = (fault: string, ...path: string[]): void =>
+  const refuseKey = (fault: string, ...path: Path): void =>
     fields.refuse(["spec", ...path], fault, document.locateKey(["spec", ...path]));
-  // Left empty by a slip of indentation, these would make a rule that always holds, or never ends.
-  for (const path of [["when"], ["until"], ["during"], ["until", "event"], ["until", "after"]]) {
-    if (at(document.object, "spec", ...path) === null)
-      refuseKey("it is empty; indent its fields below it, or leave it out", ...path);
+  // Left empty by a slip of indentation, one of these would make a rule that takes more than was meant, or never ends.
+  for (const path of ["when", "until", "during"].flatMap((field) =>
+    nullsIn(at(document.object, "spec", field), [field]),
+  ))
+    refuseKey("it is empty; give it a value, indent its fields below it, or leave it out", ...path);
+  for (const field of ["selector", "namespaceSelector"] as const) {
+    const path = ["when", "resource", field];
+    const isEmpty = when?.resource?.[field] && requirementsOf(when.resource[field]).length === 0;
+    if (isEmpty && !fields.hasErrors)
+      refuseKey("it is empty, and would select everything; leave it out if that is meant", ...path);
   }
+  if (when?.event && until?.event && hashOf(when.event) === hashOf(until.event))
+    refuseKey(
+      "it is the same as when.event, and an event that matches both is an end, so nothing would ever start",
+      "until",
+      "event",
+    );
   if (when && Boolean(when.event) === Boolean(when.resource))
     refuseKey("it takes exactly one of event and resource", "when");
   for (const field of (["event", "after"] as const).filter((each) => until?.[each] !== undefined && !when?.event)) {
@@ -132,6 +145,12 @@ function checkTriggers(fields: Fields): void {
   if (spec.key !== undefined && !when)
     refuseKey('a rule without "when" has only one instance, and needs no key', "key");
   fields.refuseBareBraces(["spec", "key"]);
+}
+
+function nullsIn(value: Json | undefined, path: Path): Path[] {
+  if (value === null) return [path];
+  if (Array.isArray(value)) return value.flatMap((item, index) => nullsIn(item, [...path, index]));
+  return isObject(value) ? Object.entries(value).flatMap(([key, item]) => nullsIn(item, [...path, key])) : [];
 }
 
 function checkReads(fields: Fields, namespace: string, input: CompileInput): void {
@@ -198,7 +217,7 @@ function checkSelection(fields: Fields, namespace: string, candidates: Cluster[]
   }
 }
 
-async function compileTimes(fields: Fields): Promise<Pick<Automation, "after" | "graceMs" | "window">> {
+async function compileTimes(fields: Fields): Promise<Pick<Automation, "after" | "afterVars" | "graceMs" | "window">> {
   const { document, spec, report } = fields;
   const lengthOf = (field: "after" | "grace"): number => {
     const text = spec.until?.[field];
@@ -211,7 +230,9 @@ async function compileTimes(fields: Fields): Promise<Pick<Automation, "after" | 
     return milliseconds ?? 0;
   };
   lengthOf("after");
-  const times = { after: fields.openTree(["spec", "until", "after"], fields.common), graceMs: lengthOf("grace") };
+  const after = fields.openTree(["spec", "until", "after"], fields.common);
+  const vars = fields.varsOf(after);
+  const times = { after, afterVars: readsObjects(after, vars) ? undefined : vars, graceMs: lengthOf("grace") };
   const { during } = spec;
   if (!during) return { ...times, window: undefined };
   await compileField(document, ["spec", "during", "timeZone"], report, () => checkTimeZone(during.timeZone));

@@ -1,6 +1,7 @@
 // The life of an instance, whatever has started it: where it goes, when its objects exist, and when it ends.
+
 import { ClusterError } from "../../model/cluster.ts";
-import { AWAITS_APPROVAL, type Consent, type Decision, EXPIRED, isEnd, type Wish } from "../../model/decision.ts";
+import { type Consent, type Decision, EXPIRED, isEnd, type Wish } from "../../model/decision.ts";
 import { CUT_SHORT, Halt } from "../../model/halt.ts";
 import { hashOf } from "../../model/hash.ts";
 import { timestampOf } from "../../model/kubernetes.ts";
@@ -10,9 +11,9 @@ import type { DecisionInput } from "../../model/role.ts";
 import { CLOCK } from "../../model/services.ts";
 import type { About, Automation, Expiry, State } from "./automation.ts";
 import { fillAfter } from "./durations.ts";
-import { advanceMove, clustersOf, place } from "./placement.ts";
+import { advanceMove, clustersOf, NO_ROOM, nameOf, place } from "./placement.ts";
 import { tryOut } from "./render.ts";
-import { bindWithVars, generatedValues, readObjects, withFiller } from "./scope.ts";
+import { bindWithVars, generatedValues, readObjects, type Values, withFiller } from "./scope.ts";
 import { fillSelection, findsNothing, type Selection, select } from "./selection.ts";
 import { spanNow } from "./window.ts";
 
@@ -75,7 +76,11 @@ class Life {
   async #start({ about, since, reason, confined }: Start): Promise<Decision<State>> {
     const [automation, read, { previous }] = [this.#automation, this.#read, this.#input];
     const generated = generatedValues(automation, previous?.generated, read);
-    const values = { ...about, generated, read: await readObjects(automation, read) };
+    const objects = await readObjects(automation, read).catch((error: unknown) => {
+      if (!(error instanceof Halt) || error.action === "Wait") this.#renew({ ...about, generated }, since);
+      throw error;
+    });
+    const values = { ...about, generated, read: objects };
     const { expiry, selection } = withFiller(automation, read, (filler) => {
       const bindings = bindWithVars(automation, filler, values);
       const afterMs = fillAfter(automation, filler, bindings);
@@ -89,24 +94,38 @@ class Life {
     // Test: "an event that fails does not end its instance once its own time has passed".
     if (this.#timeOf(expiry) <= read.now()) return this.#expire(expiry);
     this.#standing &&= { ...this.#standing, expiry, ended: undefined };
+    const noCluster = (): Reason => findsNothing("spec.clusters", automation.namespace, selection);
     const isPicked = automation.spec.clusters.pick !== undefined;
     const { placement, obstacle } = isPicked
-      ? await place({ automation, input: this.#input, read, selected })
+      ? await place({ automation, input: this.#input, read, selected, noCluster })
       : { placement: undefined, obstacle: undefined };
     if (!placement && (isPicked || selected.length === 0)) {
-      const why =
-        selected.length > 0 && obstacle ? obstacle : findsNothing("spec.clusters", automation.namespace, selection);
-      return soonest(await this.#stuck("Wait", why, selected.length > 0), this.#timeOf(expiry));
+      const why = obstacle ?? noCluster();
+      return soonest(await this.#stuck("Wait", why, why.code === NO_ROOM), this.#timeOf(expiry));
     }
     const move = placement && (await advanceMove(automation, placement, this.#input, read));
     const clusters = move ? clustersOf(move.placement) : selected;
     const keyText = automation.spec.key ?? "";
     const state: State = { about, keyText, since, generated, clusters, placement: move?.placement, expiry };
     const { wish, wakeAt, remark } = this.#wishFor(state);
-    const polls = move?.polls || (obstacle !== undefined && obstacle.code !== AWAITS_APPROVAL);
+    const polls = move?.polls || obstacle?.code === NO_ROOM;
     const told = obstacle ?? { ...reason, message: [reason.message, ...this.#remarksOn(state), ...remark].join("; ") };
     const decision = { action: "Create", reason: told, ...wish, waiting: obstacle !== undefined, polls } as const;
     return soonest(decision, wakeAt, move?.wakeAt, this.#timeOf(expiry));
+  }
+
+  /** A start that has to wait for an object has not failed. It ends a grace, and its time counts as far as that is known. */
+  #renew(values: Values, since: number): void {
+    const automation = this.#automation;
+    const [standing, { afterVars }] = [this.#standing, automation];
+    if (!standing) return;
+    const afterMs =
+      afterVars &&
+      withFiller(automation, this.#read, (filler) =>
+        fillAfter(automation, filler, bindWithVars(automation, filler, values, afterVars)),
+      );
+    const expiry = afterMs === undefined ? undefined : { from: since, afterMs };
+    this.#standing = { ...standing, ended: undefined, expiry: afterVars ? expiry : standing.expiry };
   }
 
   #select(selection: Selection, confined: Start["confined"], { event }: About): string[] {
@@ -121,12 +140,12 @@ class Life {
   }
 
   #remarksOn({ placement, expiry }: State): string[] {
-    const nameOf = (key: string): string => this.#automation.fleet.get(key)?.name ?? key;
+    const named = (key: string): string => nameOf(this.#automation, key);
     const { cluster, leaving } = placement ?? {};
     return [
-      ...(cluster && !leaving ? [`its cluster is ${nameOf(cluster)}`] : []),
+      ...(cluster && !leaving ? [`its cluster is ${named(cluster)}`] : []),
       ...(cluster && leaving
-        ? [`it is moving from ${leaving.clusters.map(nameOf).join(" and ")} to ${nameOf(cluster)}`]
+        ? [`it is moving from ${leaving.clusters.map(named).join(" and ")} to ${named(cluster)}`]
         : []),
       ...(expiry ? [`it ends at ${timestampOf(this.#timeOf(expiry))}`] : []),
     ];
@@ -140,13 +159,18 @@ class Life {
   /** A second end does not prolong the grace. */
   #end({ ended, reason }: End): Decision<State> {
     const [standing, { graceMs }] = [this.#standing, this.#automation];
-    if (!standing || graceMs === 0) return { action: "Delete", reason };
-    const at = Math.min(ended.at, standing.ended?.at ?? Infinity, this.#timeOf(standing.expiry));
+    if (!(standing || this.#input.found) || graceMs === 0) return { action: "Delete", reason };
+    // Objects that were found after a lost store have no state in which to note when their resource went.
+    const noted =
+      standing || this.#input.identity.ordered ? ended.at : this.#read.memo.remember("ended", () => ended.at, false);
+    const at = Math.min(Number(noted), standing?.ended?.at ?? Infinity, this.#timeOf(standing?.expiry));
     const goneAt = this.#read.use(CLOCK).after(at, graceMs);
     if (goneAt <= this.#read.now()) return { action: "Delete", reason };
-    const { wish, wakeAt } = this.#wishFor({ ...standing, ended: { ...ended, at } });
     const message = `${reason.message}; the objects stay until ${timestampOf(goneAt)}, when until.grace ends`;
-    return soonest({ action: "Delete", reason: { code: "Grace", message }, meanwhile: wish }, wakeAt, goneAt);
+    const grace = { code: "Grace", message };
+    if (!standing) return { action: "Wait", reason: grace, wakeAt: goneAt };
+    const { wish, wakeAt } = this.#wishFor({ ...standing, ended: { ...ended, at } });
+    return soonest({ action: "Delete", reason: grace, meanwhile: wish }, wakeAt, goneAt);
   }
 
   /** The objects stay as they are, but their window and their end still come, and a move goes on. */

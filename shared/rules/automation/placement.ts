@@ -10,6 +10,8 @@ import type { DecisionInput } from "../../model/role.ts";
 import { CLOCK, type Occupancy, SEATS } from "../../model/services.ts";
 import type { Automation, Placement, State } from "./automation.ts";
 
+export const NO_ROOM = "NoRoom";
+const MOST_NAMED = 5;
 const CAPACITY_LABEL = "fairlead.dev/capacity";
 
 export interface Placed {
@@ -24,42 +26,83 @@ export interface Placing {
   input: DecisionInput<State, Consent, unknown>;
   read: Reader;
   selected: string[];
+  /** Says that `selected` is empty. */
+  noCluster(): Reason;
 }
 
 export async function place(placing: Placing): Promise<Placed> {
   const { automation, input, read, selected } = placing;
   const earlier = input.previous?.placement;
+  if (selected.length === 0) return { placement: earlier, obstacle: placing.noCluster() };
   if (!earlier) return placeFirst(placing);
   if (selected.includes(earlier.cluster)) return { placement: { ...earlier, stranded: undefined } };
 
-  const stranded = earlier.stranded ?? { at: read.now(), isApproved: false };
-  const name = read.clusters.get(earlier.cluster)?.name ?? earlier.cluster;
-  const stays = `its cluster ${name} has not been selected since ${timestampOf(stranded.at)}, and it stays there`;
-  const request = `${stays}, since a move leaves its data behind; "fairlead approve --rule ${automation.key}" moves it`;
-  const isApproved = stranded.isApproved || (await input.inbox()).some(({ approved }) => approved === request);
-  const staying = { ...earlier, stranded: { ...stranded, isApproved } };
-  if (!isApproved) return { placement: staying, obstacle: { code: AWAITS_APPROVAL, message: request } };
+  const since = earlier.stranded?.since ?? read.now();
+  const stays = `its cluster ${nameOf(automation, earlier.cluster)} has not been selected since ${timestampOf(since)}, and it stays there`;
+  const request = requestToMove(placing, stays);
+  const isApproved = earlier.stranded?.approved === request.message || (await hasConsent(placing, request));
+  const staying = { ...earlier, stranded: { since, approved: isApproved ? request.message : undefined } };
+  if (!isApproved) return { placement: staying, obstacle: request };
 
   const picked = await pick(automation, selected, read);
   if (typeof picked !== "string")
     return { placement: staying, obstacle: { ...picked, message: `${stays} for now: ${picked.message}` } };
-  const clusters = [...(earlier.leaving?.clusters ?? []), earlier.cluster].filter((key) => key !== picked);
-  return { placement: { cluster: picked, leaving: { clusters } } };
+  return { placement: movingTo(picked, clustersOf(earlier)) };
 }
 
-/** An instance that has objects already, from before the rule picked or before the store was lost, stays with some of them. */
-async function placeFirst({ automation, input, read, selected }: Placing): Promise<Placed> {
+/** The instance may have objects already, from before the rule picked or before the store was lost. */
+async function placeFirst(placing: Placing): Promise<Placed> {
+  const { automation, input, read, selected } = placing;
   const present =
     input.previous?.clusters ?? (input.found ? (await input.deliveries()).map(({ target }) => target) : []);
-  const preferred = present.filter((key) => selected.includes(key));
-  const among = preferred.length > 0 ? preferred : present;
-  const picked = await pick(automation, among.length > 0 ? among : selected, read);
-  const cluster = typeof picked === "string" ? picked : among[0];
-  return cluster === undefined ? { placement: undefined, obstacle: picked as Reason } : { placement: { cluster } };
+  const [only, ...others] = present;
+  if (only !== undefined && others.length === 0 && selected.includes(only)) {
+    // What was found is there whatever the count says, which a lost store has lost too.
+    const [candidate] = await candidatesAmong(automation, present, read);
+    if (input.found || (candidate && candidate.taken < candidate.capacity)) return { placement: { cluster: only } };
+  }
+  if (only !== undefined) {
+    const where = present
+      .map((key) => nameOf(automation, key))
+      .slice(0, MOST_NAMED)
+      .join(", ");
+    const request = requestToMove(placing, `it has no seat, and stays where it was before the rule picked (${where})`);
+    if (!(await hasConsent(placing, request))) return { placement: undefined, obstacle: request };
+  }
+  const staying = await pick(
+    automation,
+    present.filter((key) => selected.includes(key)),
+    read,
+  );
+  const picked = typeof staying === "string" ? staying : await pick(automation, selected, read);
+  return typeof picked === "string"
+    ? { placement: movingTo(picked, present) }
+    : { placement: undefined, obstacle: picked };
 }
 
-/** The key of the least full cluster, or why there is none. */
-async function pick({ fleet }: Automation, keys: string[], read: Reader): Promise<string | Reason> {
+/** It names the clusters to choose from, so that an approval lapses when those change. */
+function requestToMove({ automation, selected }: Placing, stays: string): Reason {
+  const names = selected.map((key) => nameOf(automation, key));
+  const choice =
+    names.length > MOST_NAMED ? `one of ${names.length} clusters, such as ${names[0]}` : names.join(" or ");
+  const message = `${stays}, since a move leaves its data behind; "fairlead approve --rule ${automation.key}" moves it to ${choice}`;
+  return { code: AWAITS_APPROVAL, message };
+}
+
+async function hasConsent({ input }: Placing, request: Reason): Promise<boolean> {
+  return (await input.inbox()).some(({ approved }) => approved === request.message);
+}
+
+function movingTo(cluster: string, from: string[]): Placement {
+  const clusters = from.filter((key) => key !== cluster);
+  return clusters.length > 0 ? { cluster, leaving: { clusters } } : { cluster };
+}
+
+export function nameOf({ fleet }: Automation, key: string): string {
+  return fleet.get(key)?.name ?? key;
+}
+
+async function candidatesAmong({ fleet }: Automation, keys: string[], read: Reader): Promise<Candidate[]> {
   const occupancy = await read.use(SEATS)(keys);
   // A cluster that was met under two names has two keys, and its seats are those under both.
   const byName = new Map<string, Candidate>();
@@ -75,16 +118,18 @@ async function pick({ fleet }: Automation, keys: string[], read: Reader): Promis
     };
     byName.set(cluster.name, { ...first, taken: first.taken + seats.taken });
   }
-  const candidates = [...byName.values()];
+  return [...byName.values()];
+}
+
+/** The key of the least full cluster, or why there is none. */
+async function pick(automation: Automation, keys: string[], read: Reader): Promise<string | Reason> {
+  const candidates = keys.length > 0 ? await candidatesAmong(automation, keys, read) : [];
   const [best] = candidates.filter((each) => !obstacleOf(each)).sort(byFullness);
   if (best) return best.key;
-  const obstacles = candidates.slice(0, 5).map((each) => `${each.name} ${obstacleOf(each)}`);
+  const obstacles = candidates.slice(0, MOST_NAMED).map((each) => `${each.name} ${obstacleOf(each)}`);
   const more =
     candidates.length > obstacles.length ? `, and ${candidates.length - obstacles.length} more have none either` : "";
-  return {
-    code: "NoRoom",
-    message: candidates.length > 0 ? `no cluster has room: ${obstacles.join(", ")}${more}` : "no cluster is selected",
-  };
+  return { code: NO_ROOM, message: `no cluster has room: ${obstacles.join(", ")}${more}` };
 }
 
 interface Candidate extends Occupancy {

@@ -3,6 +3,8 @@
 import { randomInt } from "node:crypto";
 import type { CelInput } from "@bufbuild/cel";
 import { type Bindings, Filler } from "../../content/expressions/filler.ts";
+import type { Tree } from "../../content/expressions/tree.ts";
+import { holesOf, mentions } from "../../content/expressions/tree.ts";
 import { Halt } from "../../model/halt.ts";
 import { isObject, type Json, type JsonObject, objectAt } from "../../model/json.ts";
 import { isSecret, labelsOf, objectKey, refOf, withEncodedData } from "../../model/objects.ts";
@@ -117,4 +119,9 @@ export function keyFrom(automation: Automation, values: Values, read: Reader): s
     message: `spec.key: the key ${fault}`,
     location: document.locate(["spec", "key"]),
   });
+}
+
+/** Whether a tree needs `read`, itself or through the vars that it reads. */
+export function readsObjects(tree: Tree | undefined, vars: Automation["vars"]): boolean {
+  return [tree, ...vars.map(([, each]) => each)].flatMap(holesOf).some((hole) => mentions(hole, "read"));
 }

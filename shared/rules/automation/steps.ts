@@ -4,10 +4,11 @@ import { chartFieldFault } from "../../content/chart-fields.ts";
 import { hasMarker } from "../../content/expressions/markers.ts";
 import type { Tree } from "../../content/expressions/tree.ts";
 import { holesOf, mentions } from "../../content/expressions/tree.ts";
+import { nameFault } from "../../helpers/names.ts";
 import { didYouMean } from "../../helpers/suggest.ts";
 import type { Document, Report } from "../../model/document.ts";
 import { isObject, listAt, objectAt, type Path, stringifyJson, textAt } from "../../model/json.ts";
-import { isSecret } from "../../model/objects.ts";
+import { isSecret, refOf } from "../../model/objects.ts";
 import { formatPath } from "../../schema/check.ts";
 import { QUOTE_ADVICE } from "../../schema/marker-slips.ts";
 import type { Step } from "./automation.ts";
@@ -38,7 +39,23 @@ export function refuseWholeSteps(document: Document, report: Report): boolean {
 }
 
 export function compileSteps(fields: Fields): Step[] {
-  return fields.spec.apply.flatMap((_, index) => compileStep(fields, ["spec", "apply", index]) ?? []);
+  const steps = fields.spec.apply.flatMap((_, index) => compileStep(fields, ["spec", "apply", index]) ?? []);
+  warnOfKeptContents(fields, steps);
+  return steps;
+}
+
+function warnOfKeptContents({ document, report }: Fields, steps: Step[]): void {
+  const textOf = ({ path }: Step, ...below: Path): string => textAt(document.object, ...path, ...below);
+  const deleted = steps.filter(
+    (step) => step.action === "object" && !step.keep && textOf(step, "kind") === "Namespace",
+  );
+  for (const step of steps.filter(({ keep, action }) => keep && action !== "patch")) {
+    const namespace = step.action === "helm" ? textOf(step, "namespace") : textOf(step, "metadata", "namespace");
+    const holder = deleted.find((each) => textOf(each, "metadata", "name") === namespace);
+    if (!holder) continue;
+    const message = `${formatPath(step.path)}: it is to be kept, but goes with the Namespace of ${formatPath(holder.path)}; keep that too`;
+    report.warn("InvalidField", document.locateKey(step.path), message);
+  }
 }
 
 function compileStep(fields: Fields, entryPath: Path): Step | undefined {
@@ -48,6 +65,13 @@ function compileStep(fields: Fields, entryPath: Path): Step | undefined {
   const isBare = !Object.hasOwn(entry, action) || Object.hasOwn(entry, "kind");
   const path = isBare ? entryPath : [...entryPath, action];
   const beside = (field: string): Path => [...entryPath, field];
+
+  for (const field of BESIDE.filter((each) => entry[each] === null))
+    fields.refuse(
+      beside(field),
+      "it is empty; give it a value, or leave it out",
+      fields.document.locateKey(beside(field)),
+    );
 
   const outer = [...fields.common, "cluster"];
   const forEach = fields.written(beside("forEach")) === undefined ? undefined : fields.tree(beside("forEach"), outer);
@@ -131,6 +155,13 @@ function checkManifest(fields: Fields, path: Path, body: Tree): void {
         `it belongs beside "${path.at(-1)}:"; indent it less`,
         fields.document.locateKey([...path, key]),
       );
+  }
+  const ref = refOf(objectAt(fields.document.object, ...path));
+  const fault = fields.hasErrors || Object.values(ref).some(hasMarker) || ref.name === "" ? undefined : nameFault(ref);
+  if (fault?.startsWith("metadata.")) {
+    const field = fault.startsWith("metadata.namespace") ? "namespace" : "name";
+    const advice = ref[field].includes("$") ? `; an expression is written as \${{ event.subject }}` : "";
+    fields.refuse([...path, "metadata", field], fault.replace(/^\S+/, "it") + advice);
   }
   const names = ["metadata", "metadata.name", "metadata.namespace"];
   for (const hole of holesOf(body)) {

@@ -15,7 +15,7 @@ import type { Source } from "../../model/source.ts";
 import type { Automation } from "./automation.ts";
 import type { Fields } from "./fields.ts";
 import type { ResourceMatch } from "./schema.ts";
-import { bindWithVars, readObjects, withFiller } from "./scope.ts";
+import { bindWithVars, readObjects, readsObjects, withFiller } from "./scope.ts";
 
 const NAMESPACE = { apiVersion: "v1", kind: "Namespace" } as const;
 
@@ -139,10 +139,8 @@ export async function missOfResource(
       };
   }
   if (!condition) return undefined;
-  const readsObjects = [condition, ...conditionVars.map(([, tree]) => tree)]
-    .flatMap(holesOf)
-    .some((hole) => mentions(hole, "read"));
-  const values = { resource, read: readsObjects ? await readObjects(automation, read) : undefined };
+  const objects = readsObjects(condition, conditionVars) ? await readObjects(automation, read) : undefined;
+  const values = { resource, read: objects };
   const holds = withFiller(automation, read, (filler) =>
     filler.holds(condition, bindWithVars(automation, filler, values, conditionVars)),
   );

@@ -4,6 +4,7 @@ import type { Consent, Decision } from "../../model/decision.ts";
 import { attributesOf, type CloudEvent, clusterOf } from "../../model/event.ts";
 import { timeOf } from "../../model/event-check.ts";
 import { Halt } from "../../model/halt.ts";
+import { hashOf } from "../../model/hash.ts";
 import { type Identity, NO_CLUSTER } from "../../model/identity.ts";
 import { textAt } from "../../model/json.ts";
 import type { Reader } from "../../model/reader.ts";
@@ -65,42 +66,63 @@ class Events {
     });
   }
 
-  check({ event, order, standing }: Arrival<State>, read: Reader): void {
-    const isAlive = standing !== undefined && !standing.state?.ended;
-    if (order === "unsequenced" && isAlive && this.#passes(this.#tests.until, event, read)) {
-      const message =
-        "this end has no sequence, so it loses to the start, which had one, and the instance goes on; send the end again with a higher sequence";
-      throw new Halt("Fail", { code: "Unsequenced", message });
-    }
+  check(arrival: Arrival<State>, read: Reader): void {
+    if (arrival.order === "newest") this.#checkCluster(arrival, read);
+    else this.#checkLoss(arrival, read);
+  }
+
+  #checkCluster({ event, standing }: Arrival<State>, read: Reader): void {
     const named = clusterOf(event);
-    if (named === undefined || order !== "newest") return;
+    if (named === undefined) return;
     const keys = read.clusters.named(named).map(({ key }) => key);
     const refuse = (why: string): Halt =>
       new Halt("Fail", { code: "OtherCluster", message: `the event is for the cluster ${named} alone, ${why}` });
     if (!keys.some((key) => this.#automation.fleet.has(key))) throw refuse("which is not one of the rule's namespace");
-    const clusters = standing?.state?.clusters ?? standing?.targets ?? [];
+    if (!standing || standing.status === "deleted") return;
+    const clusters = standing.state?.clusters ?? standing.targets;
     // An instance that has no objects yet is where its event says.
-    const isElsewhere =
-      clusters.length > 0
-        ? clusters.some((key) => !keys.includes(key))
-        : standing?.event && clusterOf(standing.event) !== named;
+    const isElsewhere = clusters.length > 0 ? clusters.some((key) => !keys.includes(key)) : standing.cluster !== named;
     if (isElsewhere) throw refuse("and the instance of its key is not confined to that cluster");
+  }
+
+  /** Most stale events are harmless. These would go unheard although no later event has taken their place. */
+  #checkLoss({ event, order, standing }: Arrival<State>, read: Reader): void {
+    if (!standing) return;
+    const { status, state, cluster } = standing;
+    const lost = (code: string, message: string): Halt => new Halt("Fail", { code, message });
+    if (!this.#passes(this.#tests.until, event, read)) {
+      const named = clusterOf(event);
+      const isForAnother = named === undefined ? order === "unsequenced" : named !== cluster;
+      if (status !== "deleted" || cluster === undefined || !isForAnother) return;
+      throw lost(
+        "OtherCluster",
+        `this start loses to an end that was for the cluster ${cluster} alone; send it again as a later event`,
+      );
+    }
+    if (status === "deleted" || state?.ended) return;
+    if (order === "unsequenced") {
+      const cause = "this end has no sequence, so it loses to the start, which had one, and the instance goes on";
+      throw lost("Unsequenced", `${cause}; send the end again with a higher sequence`);
+    }
+    if (status === "failed" && state && state.since <= (timeOf(event) ?? Infinity))
+      throw lost(
+        "Overtaken",
+        "this end loses to a later start that has failed, so the instance goes on; send it again as a later event",
+      );
   }
 
   async decide(input: DecisionInput<State, Consent>, read: Reader): Promise<Decision<State>> {
     const { event, receivedAt = 0, previous, identity } = input;
     if (!event) return { action: "Skip", reason: { code: "NoEvent", message: "it has had no event yet" } };
     const keyText = this.#automation.spec.key ?? "";
-    if (previous && previous.keyText !== keyText && !this.#hasKey(event, identity.subject, read))
-      return reshaped("key");
+    if (previous?.keyText !== keyText && !this.#hasKey(event, identity.subject, read)) return reshaped("key");
     const at = Math.min(timeOf(event) ?? Infinity, receivedAt);
     return decideLife(this.#automation, input, read, () => {
-      const name = `${event.id} ${receivedAt}`;
-      // What the rule has once taken an event for, it stays after an edit.
-      const isKnownStart =
-        previous?.since === at && previous.about.event?.id === event.id && previous.about.event.type === event.type;
-      if (previous?.ended?.by === name || (!isKnownStart && this.#passes(this.#tests.until, event, read)))
-        return { ended: { at, by: name }, reason: { code: "Ended", message: "until.event matches" } };
+      // What the rule has once taken an event for, the event stays after an edit.
+      const isKnownStart = previous?.since === at && hashOf(previous.about.event) === hashOf(event);
+      const isKnownEnd = previous?.ended?.by !== undefined && previous.ended.by === hashOf(event);
+      if (isKnownEnd || (!isKnownStart && this.#passes(this.#tests.until, event, read)))
+        return { ended: { at, by: hashOf(event) }, reason: { code: "Ended", message: "until.event matches" } };
       const named = clusterOf(event);
       const confined =
         named === undefined
