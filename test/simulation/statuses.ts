@@ -136,9 +136,10 @@ export class Statuses {
     const value = textAt(this.#world.objectAt(place), "data", "value");
     if (facts.origins.get(value)?.rule !== rule.name) return undefined;
     // A source cluster that is renamed with its kubeconfig has two instances for one subject, until it is recognised.
+    // An Automation has one instance, with a delivery for each key of such a cluster.
     const belongsToTwin = this.#claimsOf(rule).some(
       (other) =>
-        other.delivery.instance !== delivery.instance &&
+        (other.delivery.instance !== delivery.instance || (rule.automation && other.delivery !== delivery)) &&
         other.delivery.subject === delivery.subject &&
         other.report.objects.some((key) => placeAt(other.cluster, key) === place),
     );
