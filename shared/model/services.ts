@@ -65,6 +65,8 @@ export interface Occupancy {
   taken: number;
   /** The cluster is reachable, ready and not paused. */
   isOpen: boolean;
+  /** For a cluster that has left the catalog: the name of one that has yet to say whether it is the same. */
+  heir: string | undefined;
 }
 
 /**

@@ -126,10 +126,11 @@ test("a renamed cluster gives no seat before it has been recognised", async () =
     automation({ ...PICK, drift: "ignore" }),
     cluster(name, { kubeconfig: { path: name } }, { env: "test", "fairlead.dev/capacity": "1" }),
   ];
-  const { ctx, messages, ingest, handle, pass, publish } = await running(named("edge"), { connect });
+  const { ctx, messages, ingest, handle, pass, publish, instance } = await running(named("edge"), { connect });
   await handle(event("shop", "x"));
   server.isDown = true;
   await publish(named("paris"));
+  expect((await instance("x")).reason.code).toBe("MayBeRenamed");
   server.isDown = false;
   await probe(ctx, "default/paris");
   await ingest([event("shop", "y")]);

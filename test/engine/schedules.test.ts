@@ -644,3 +644,20 @@ test("a group's stalled worker does not bring back the children of its decision"
   }
   expect([living, files()]).toEqual([["default/second"], ["a/shop/configmap/second.yaml"]]);
 });
+
+test("a cluster that leaves before sweep has recorded it is known when it returns under another name", async () => {
+  const { ctx, publish, ingest, messages, api, drain, handle, files } = steppedEngine();
+  const rules = SHOP.filter(({ kind }) => kind !== "FairleadCluster");
+  await publish(SHOP);
+  await ingest([event("shop", "x")]);
+  await evaluate(ctx, messages.events.pop());
+  await deliver(ctx, messages.deliveries.pop());
+  await publish(rules);
+  await api.approve({});
+  await drain();
+  await publish([...rules, { ...directory("a"), metadata: { ...directory("a").metadata, name: "renamed" } }]);
+  await drain();
+  expect(files()).toEqual([X]);
+  await handle(event("shop", "x", { type: "delete" }));
+  expect(files()).toEqual([]);
+});

@@ -1,6 +1,7 @@
 import type { SourceFile } from "../../model/document.ts";
 import { describeLosses } from "../../model/losses.ts";
 import { describeReason, errorsOf, type Problem } from "../../model/problem.ts";
+import { recordLeavers } from "../clusters/records.ts";
 import type { Context } from "../context.ts";
 import { Observation } from "../management/read.ts";
 import { LEASED_ELSEWHERE } from "../store/lease.ts";
@@ -142,6 +143,7 @@ async function enact(ctx: Context, proposal: Proposal, counts: DeletionCounts): 
   const removed = running
     ? await removedAfter(ctx, running, revision, approvals, observation?.deleted)
     : head?.value.removed;
+  if (running) await recordLeavers(ctx, running, revision);
   await ctx.tables.sources.set({ revision: revision.id, source: revision.source });
   if (!(await commitHead(ctx, head, { revision: revision.id, holds: approvals, removed, packagedAt }, revision)))
     return undefined;

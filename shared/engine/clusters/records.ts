@@ -108,6 +108,18 @@ export async function recordClusters(ctx: Context, catalog: Catalog): Promise<vo
   await forEach(unrecorded, record);
 }
 
+/**
+ * Call it before `next` is put in force. Otherwise: (1) a catalog brings a cluster, and objects are delivered there; (2) the
+ * next catalog drops the cluster before `sweep` has recorded it; (3) it returns under another name, and is not recognised.
+ * Test: "a cluster that leaves before sweep has recorded it is known when it returns under another name".
+ */
+export async function recordLeavers(ctx: Context, running: Catalog, next: Revision): Promise<void> {
+  const leavers = [...running.revision.clusters.keys()].filter((key) => !next.clusters.has(key));
+  await forEach(leavers, (key) =>
+    amend(ctx, key, (stored) => (stored ? undefined : recordIn(ctx, running, key, stored))),
+  );
+}
+
 /** Notes the identity that a cluster reports, and counts a rebuild if the cluster had another identity before. */
 export function noteIdentity(
   ctx: Context,

@@ -11,7 +11,7 @@ import type { DecisionInput } from "../../model/role.ts";
 import { CLOCK } from "../../model/services.ts";
 import type { About, Automation, Expiry, State } from "./automation.ts";
 import { fillAfter } from "./durations.ts";
-import { advanceMove, clustersOf, NO_ROOM, nameOf, place } from "./placement.ts";
+import { advanceMove, clustersOf, nameOf, needsPolling, place } from "./placement.ts";
 import { tryOut } from "./render.ts";
 import { bindWithVars, generatedValues, readObjects, type Values, withFiller } from "./scope.ts";
 import { fillSelection, findsNothing, type Selection, select } from "./selection.ts";
@@ -101,14 +101,14 @@ class Life {
       : { placement: undefined, obstacle: undefined };
     if (!placement && (isPicked || selected.length === 0)) {
       const why = obstacle ?? noCluster();
-      return soonest(await this.#stuck("Wait", why, why.code === NO_ROOM), this.#timeOf(expiry));
+      return soonest(await this.#stuck("Wait", why, needsPolling(why)), this.#timeOf(expiry));
     }
     const move = placement && (await advanceMove(automation, placement, this.#input, read));
     const clusters = move ? clustersOf(move.placement) : selected;
     const keyText = automation.spec.key ?? "";
     const state: State = { about, keyText, since, generated, clusters, placement: move?.placement, expiry };
     const { wish, wakeAt, remark } = this.#wishFor(state);
-    const polls = move?.polls || obstacle?.code === NO_ROOM;
+    const polls = move?.polls || needsPolling(obstacle);
     const told = obstacle ?? { ...reason, message: [reason.message, ...this.#remarksOn(state), ...remark].join("; ") };
     const decision = { action: "Create", reason: told, ...wish, waiting: obstacle !== undefined, polls } as const;
     return soonest(decision, wakeAt, move?.wakeAt, this.#timeOf(expiry));

@@ -10,7 +10,7 @@ import type { DecisionInput } from "../../model/role.ts";
 import { CLOCK, type Occupancy, SEATS } from "../../model/services.ts";
 import type { Automation, Placement, State } from "./automation.ts";
 
-export const NO_ROOM = "NoRoom";
+const [NO_ROOM, MAY_BE_RENAMED] = ["NoRoom", "MayBeRenamed"];
 const MOST_NAMED = 5;
 const CAPACITY_LABEL = "fairlead.dev/capacity";
 
@@ -36,6 +36,12 @@ export async function place(placing: Placing): Promise<Placed> {
   if (selected.length === 0) return { placement: earlier, obstacle: placing.noCluster() };
   if (!earlier) return placeFirst(placing);
   if (selected.includes(earlier.cluster)) return { placement: { ...earlier, stranded: undefined } };
+
+  const [left] = automation.fleet.has(earlier.cluster) ? [] : (await read.use(SEATS)([earlier.cluster])).values();
+  if (left?.heir) {
+    const message = `its cluster ${earlier.cluster} has left the catalog, and ${left.heir} has yet to say whether it is the same`;
+    return { placement: earlier, obstacle: { code: MAY_BE_RENAMED, message } };
+  }
 
   const since = earlier.stranded?.since ?? read.now();
   const stays = `its cluster ${nameOf(automation, earlier.cluster)} has not been selected since ${timestampOf(since)}, and it stays there`;
@@ -175,4 +181,9 @@ export async function advanceMove(
 
 export function clustersOf({ cluster, leaving }: Placement): string[] {
   return [cluster, ...(leaving?.clusters ?? [])];
+}
+
+/** Whether an obstacle can go without any read announcing that. */
+export function needsPolling(obstacle: Reason | undefined): boolean {
+  return obstacle?.code === NO_ROOM || obstacle?.code === MAY_BE_RENAMED;
 }
