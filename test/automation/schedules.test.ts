@@ -150,6 +150,23 @@ test("an event that fails does not end its instance once its own time has passed
   expect(data("x")).toBeUndefined();
 });
 
+test.each([
+  ["prolonged", "30d"],
+  ["shortened", "1m"],
+])("an event that waits and then fails has not %s its instance", async (_, lasts) => {
+  const reading = automation({ ...LASTING, read: { base: { apiVersion: "v1", kind: "ConfigMap", name: "base" } } });
+  const { handle, pass, publish, data } = await running([automation(LASTING)]);
+  await handle(start("x", { value: "one", lasts: "1d" }));
+  await publish([reading]);
+  await pass(MINUTE);
+  await handle(start("x", { lasts }));
+  await pass(HOUR);
+  expect(data("x")).toEqual({ value: "one" });
+  await publish([automation(LASTING)]);
+  await pass(DAY);
+  expect(data("x")).toBeUndefined();
+});
+
 test("an event that waits or fails is kept when the objects of the one before it expire", async () => {
   const apply = [configMap(x("key"), { value: x("event.data.value"), password: x("generated.password") })];
   const rule = automation({

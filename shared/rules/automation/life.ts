@@ -52,6 +52,8 @@ class Life {
   readonly #read: Reader;
   /** What the objects stay by, if this decision cannot be made. */
   #standing: State | undefined;
+  /** The end that a waiting start would give the instance. */
+  #heldUntil = -Infinity;
 
   constructor(automation: Automation, input: Input, read: Reader) {
     this.#automation = automation;
@@ -77,7 +79,7 @@ class Life {
     const [automation, read, { previous }] = [this.#automation, this.#read, this.#input];
     const generated = generatedValues(automation, previous?.generated, read);
     const objects = await readObjects(automation, read).catch((error: unknown) => {
-      if (!(error instanceof Halt) || error.action === "Wait") this.#renew({ ...about, generated }, since);
+      if (!(error instanceof Halt) || error.action === "Wait") this.#hold({ ...about, generated }, since);
       throw error;
     });
     const values = { ...about, generated, read: objects };
@@ -114,8 +116,12 @@ class Life {
     return soonest(decision, wakeAt, move?.wakeAt, this.#timeOf(expiry));
   }
 
-  /** A start that has to wait for an object has not failed. It ends a grace, and its time counts as far as that is known. */
-  #renew(values: Values, since: number): void {
+  /**
+   * A start that has to wait for an object has not failed, so it keeps the objects for its own time, as far as that is known.
+   * That time is not stored, since the event may yet fail.
+   * Tests: "an event that waits and then fails has not prolonged its instance", and "… has not shortened its instance".
+   */
+  #hold(values: Values, since: number): void {
     const automation = this.#automation;
     const [standing, { afterVars }] = [this.#standing, automation];
     if (!standing) return;
@@ -125,7 +131,7 @@ class Life {
         fillAfter(automation, filler, bindWithVars(automation, filler, values, afterVars)),
       );
     const expiry = afterMs === undefined ? undefined : { from: since, afterMs };
-    this.#standing = { ...standing, ended: undefined, expiry: afterVars ? expiry : standing.expiry };
+    this.#heldUntil = this.#timeOf(afterVars ? expiry : standing.expiry);
   }
 
   #select(selection: Selection, confined: Start["confined"], { event }: About): string[] {
@@ -177,7 +183,7 @@ class Life {
   async #stuck(action: "Wait" | "Fail", reason: Reason, polls: boolean): Promise<Decision<State>> {
     const standing = this.#standing;
     if (!standing) return { action, reason, polls };
-    const endsAt = Math.min(standing.ended?.at ?? Infinity, this.#timeOf(standing.expiry));
+    const endsAt = Math.max(Math.min(standing.ended?.at ?? Infinity, this.#timeOf(standing.expiry)), this.#heldUntil);
     const goneAt = endsAt === Infinity ? Infinity : this.#read.use(CLOCK).after(endsAt, this.#automation.graceMs);
     if (goneAt <= this.#read.now()) {
       // A later event outlives the objects. Otherwise: (1) it waits or fails; (2) the earlier event's time passes, and the
