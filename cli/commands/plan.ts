@@ -1,7 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { describeReason, errorsOf } from "../../shared/model/problem.ts";
-import type { Plan } from "../../shared/operations/plan.ts";
-import { emptyPlan } from "../../shared/operations/plan.ts";
+import { emptyPlan, type Plan } from "../../shared/operations/plan.ts";
 import type { InputFile } from "../input.ts";
 import { type OutputOptions, outputOption, print } from "../output.ts";
 import { A_PLAN_TIME, planTimeOf } from "../plan-time.ts";

@@ -2,8 +2,7 @@
 
 import type { Action } from "./decision.ts";
 import type { ObjectChange } from "./destination.ts";
-import type { JsonObject } from "./json.ts";
-import { stringifyJson } from "./json.ts";
+import { type JsonObject, stringifyJson } from "./json.ts";
 import { type DecisionOutcome, type EventRef, type Result, resultOfStatus } from "./outcome.ts";
 import type { Reason } from "./problem.ts";
 import type { DeliveryMode } from "./rule-kind.ts";

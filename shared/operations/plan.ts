@@ -1,12 +1,10 @@
-import type { PlannedCommit } from "../destinations/git/effect.ts";
-import { COMMITS } from "../destinations/git/effect.ts";
+import { COMMITS, type PlannedCommit } from "../destinations/git/effect.ts";
 import { warningsOn } from "../engine/catalog/advice.ts";
 import { decideStanding } from "../engine/catalog/refresh.ts";
 import type { Revision } from "../engine/catalog/revision.ts";
 import { printState, triggersOf } from "../engine/catalog/roles.ts";
 import type { Context } from "../engine/context.ts";
-import type { DeliveryPreview } from "../engine/deliver/preview.ts";
-import { previewDelivery } from "../engine/deliver/preview.ts";
+import { type DeliveryPreview, previewDelivery } from "../engine/deliver/preview.ts";
 import { evaluateInstance } from "../engine/evaluate/commit.ts";
 import { evaluateGroup } from "../engine/evaluate/group.ts";
 import { evaluateEvent } from "../engine/evaluate/index.ts";
@@ -23,13 +21,11 @@ import { isGroup } from "../model/identity.ts";
 import type { JsonObject } from "../model/json.ts";
 import { type Manifest, OBJECTS } from "../model/manifest.ts";
 import { maskObject } from "../model/mask.ts";
-import type { ObjectRef } from "../model/objects.ts";
-import { refOf } from "../model/objects.ts";
+import { type ObjectRef, refOf } from "../model/objects.ts";
 import { describeReason, type Problem, type Reason } from "../model/problem.ts";
 import type { LaterDecision, PlanClock } from "./plan-clock.ts";
 import { plannedDecisions } from "./planned-decisions.ts";
-import type { PlannedObject } from "./planned-objects.ts";
-import { PlannedObjects } from "./planned-objects.ts";
+import { type PlannedObject, PlannedObjects } from "./planned-objects.ts";
 
 /** The `event` of a decision that a rule makes by itself. */
 const NO_EVENT = "(none)";

@@ -18,8 +18,14 @@ import { PLATFORM_FAULT } from "../model/platform-fault.ts";
 import { messageOf, type Reason } from "../model/problem.ts";
 import type { Queue } from "../model/queue.ts";
 import { isOrComesWith } from "../model/rule.ts";
-import type { ClusterStatus, Overview, RuleStatus, SearchStatus, Status } from "../model/status.ts";
-import { isSettled } from "../model/status.ts";
+import {
+  type ClusterStatus,
+  isSettled,
+  type Overview,
+  type RuleStatus,
+  type SearchStatus,
+  type Status,
+} from "../model/status.ts";
 import type { RuleSummary, Summary } from "../model/views/fleet.ts";
 import { countLetters } from "./letter-count.ts";
 import { countStuck } from "./stuck-count.ts";

@@ -12,8 +12,7 @@ import { instanceId } from "../store/tables.ts";
 import { keysByAnyName } from "./cluster-keys.ts";
 import type { KnownCluster } from "./clusters.ts";
 import type { Revision } from "./revision.ts";
-import type { RoutedSubscription } from "./roles.ts";
-import { subscriptionsOf, triggersOf } from "./roles.ts";
+import { type RoutedSubscription, subscriptionsOf, triggersOf } from "./roles.ts";
 import { untilApproved } from "./unapproved-revision.ts";
 
 /** A rule with the revision in which it finds its templates and clusters. */

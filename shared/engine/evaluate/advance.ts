@@ -52,6 +52,7 @@ function decided(question: Question, answer: Answer, catalog: number, now: numbe
   const stuck = action === "Wait" || action === "Fail";
   const isEnding = action === "Delete" && !isEnd(decision);
   const carriesOn = stuck && !("lapsed" in decision && decision.lapsed);
+  const isOver = isEnd(decision) || (stuck && !carriesOn);
   const wanted = answer.wanted ?? (carriesOn ? previous?.wanted : undefined);
   // Taking the time keeps generations apart after an instance has expired and come again.
   const changed = !previous || wanted?.hash !== previous.wanted?.hash;
@@ -77,12 +78,7 @@ function decided(question: Question, answer: Answer, catalog: number, now: numbe
     createdGeneration: previous?.wanted ? previous.createdGeneration : generation,
     catalog,
     reads: kept ? reader.reads : {},
-    memo:
-      carriesOn || isEnding
-        ? { ...previous?.memo, ...reader.memo.used }
-        : action === "Delete" || stuck
-          ? {}
-          : reader.memo.used,
+    memo: isOver ? {} : { ...((carriesOn || isEnding) && previous?.memo), ...reader.memo.used },
     resourceVersion: reader.resourceVersion,
     retry: reader.interrupted || decision.polls === true,
     usedMembers: answer.members ? true : undefined,

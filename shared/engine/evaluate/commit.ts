@@ -1,9 +1,7 @@
-import type { Decision } from "../../model/decision.ts";
-import { EXPIRED } from "../../model/decision.ts";
+import { type Decision, EXPIRED } from "../../model/decision.ts";
 import { subjectOfEvent } from "../../model/event.ts";
 import { hashOf } from "../../model/hash.ts";
-import type { Identity } from "../../model/identity.ts";
-import { isGroup } from "../../model/identity.ts";
+import { type Identity, isGroup } from "../../model/identity.ts";
 import type { Reason } from "../../model/problem.ts";
 import { currentTrace } from "../../model/trace.ts";
 import { noteReads } from "../catalog/reads.ts";

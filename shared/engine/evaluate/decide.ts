@@ -1,6 +1,5 @@
 import { stampTime } from "../../helpers/stamp.ts";
-import type { Decision } from "../../model/decision.ts";
-import { EXPIRED, isEnd, wishOf } from "../../model/decision.ts";
+import { type Decision, EXPIRED, isEnd, wishOf } from "../../model/decision.ts";
 import { CUT_SHORT, Halt } from "../../model/halt.ts";
 import { hashOfText } from "../../model/hash.ts";
 import { reasonWithoutHidden } from "../../model/hidden.ts";
@@ -15,8 +14,7 @@ import { joined } from "../reader/secrecy.ts";
 import type { Wanted } from "../store/records.ts";
 import { instanceId } from "../store/tables.ts";
 import { waitForCluster, waitForHeir } from "./missing-cluster.ts";
-import type { Consulted, Question } from "./question.ts";
-import { inputFor } from "./question.ts";
+import { type Consulted, inputFor, type Question } from "./question.ts";
 
 export interface Answer extends Consulted {
   decision: Decision<unknown>;

@@ -1,6 +1,5 @@
 import { stampTime } from "../../helpers/stamp.ts";
-import type { CloudEvent } from "../../model/event.ts";
-import { clusterOf, WATCH_SOURCE } from "../../model/event.ts";
+import { type CloudEvent, clusterOf, WATCH_SOURCE } from "../../model/event.ts";
 import { parseTime } from "../../model/event-check.ts";
 import { hashOf } from "../../model/hash.ts";
 import type { Order } from "../store/records.ts";

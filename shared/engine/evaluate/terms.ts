@@ -1,7 +1,6 @@
 // Which event each generation of an instance stands for. The outcome of an event is read from that.
 
-import type { Action } from "../../model/decision.ts";
-import { EXPIRED } from "../../model/decision.ts";
+import { type Action, EXPIRED } from "../../model/decision.ts";
 import type { InstanceChange } from "../../model/explanation.ts";
 import { hashOf } from "../../model/hash.ts";
 import { isGroup } from "../../model/identity.ts";

@@ -1,8 +1,7 @@
 // Compiles the fields of one document, each with the names of its place, and keeps track of where secrets can go.
 
 import { hasMarker } from "../../content/expressions/markers.ts";
-import type { Tree } from "../../content/expressions/tree.ts";
-import { compileTree, type Hole, holesOf, referencesOf } from "../../content/expressions/tree.ts";
+import { compileTree, type Hole, holesOf, referencesOf, type Tree } from "../../content/expressions/tree.ts";
 import type { Document, Report } from "../../model/document.ts";
 import { at, type Json, type Path } from "../../model/json.ts";
 import type { Location } from "../../model/problem.ts";

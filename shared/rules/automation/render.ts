@@ -2,8 +2,7 @@
 
 import { type CelInput, type CelValue, isCelList } from "@bufbuild/cel";
 import type { Bindings, Filler, StandIn } from "../../content/expressions/filler.ts";
-import type { Tree } from "../../content/expressions/tree.ts";
-import { type Hole, holesOf, mentions, referencesOf } from "../../content/expressions/tree.ts";
+import { type Hole, holesOf, mentions, referencesOf, type Tree } from "../../content/expressions/tree.ts";
 import { manifestsIn } from "../../content/manifests.ts";
 import { nameFault } from "../../helpers/names.ts";
 import type { Effect } from "../../model/effect.ts";

@@ -3,8 +3,7 @@
 import { randomInt } from "node:crypto";
 import type { CelInput } from "@bufbuild/cel";
 import { type Bindings, Filler } from "../../content/expressions/filler.ts";
-import type { Tree } from "../../content/expressions/tree.ts";
-import { holesOf, mentions } from "../../content/expressions/tree.ts";
+import { holesOf, mentions, type Tree } from "../../content/expressions/tree.ts";
 import { Halt } from "../../model/halt.ts";
 import { isObject, type Json, type JsonObject, objectAt } from "../../model/json.ts";
 import { isSecret, labelsOf, objectKey, refOf, withEncodedData } from "../../model/objects.ts";

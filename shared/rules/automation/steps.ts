@@ -2,8 +2,7 @@
 
 import { chartFieldFault } from "../../content/chart-fields.ts";
 import { hasMarker } from "../../content/expressions/markers.ts";
-import type { Tree } from "../../content/expressions/tree.ts";
-import { holesOf, mentions } from "../../content/expressions/tree.ts";
+import { holesOf, mentions, type Tree } from "../../content/expressions/tree.ts";
 import { nameFault } from "../../helpers/names.ts";
 import { didYouMean } from "../../helpers/suggest.ts";
 import type { Document, Report } from "../../model/document.ts";

@@ -1,7 +1,6 @@
 // `when.resource`: what is watched where, and whether an object matches.
 
-import type { Tree } from "../../content/expressions/tree.ts";
-import { holesOf, mentions } from "../../content/expressions/tree.ts";
+import { holesOf, mentions, type Tree } from "../../content/expressions/tree.ts";
 import { formatSelector, matchLabels, requirementsOf } from "../../match/labels.ts";
 import type { Cluster, Query } from "../../model/cluster.ts";
 import { hashOf } from "../../model/hash.ts";

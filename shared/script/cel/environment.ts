@@ -12,8 +12,7 @@ import {
 } from "@bufbuild/cel";
 import { RE2JS } from "re2js";
 import type { Json } from "../../model/json.ts";
-import type { Limits } from "../../model/limits.ts";
-import { DEFAULT_LIMITS } from "../../model/limits.ts";
+import { DEFAULT_LIMITS, type Limits } from "../../model/limits.ts";
 import { outOfMemory, tooDeep } from "../limits.ts";
 
 const { BOOL, BYTES, DYN, STRING } = CelScalar;
