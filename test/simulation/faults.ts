@@ -189,15 +189,15 @@ export const FAULTS: Record<string, Fault> = {
   },
   "ignored-grace": {
     file: "shared/rules/automation/life.ts",
-    sound: "if (!standing || graceMs === 0) return",
+    sound: "if (!(standing || this.#input.found) || graceMs === 0) return",
     faulty: "if (true) return",
     breaks: ["deletion", "generated"],
     likely: (world) => automated(world, ({ graceMs }, { existing }) => graceMs > 0 && !existing),
   },
   "failure-outlives-expiry": {
     file: "shared/rules/automation/life.ts",
-    sound: "const endsAt = Math.min(standing.ended?.at ?? Infinity, this.#timeOf(standing.expiry));",
-    faulty: "const endsAt = standing.ended?.at ?? Infinity;",
+    sound: "Math.min(standing.ended?.at ?? Infinity, this.#timeOf(standing.expiry))",
+    faulty: "standing.ended?.at ?? Infinity",
     breaks: ["state", "delay"],
     shownBy: 1030,
     likely: (world) => automated(world, ({ expires, graceMs, window }) => expires && graceMs === 0 && !window),
