@@ -130,6 +130,17 @@ export function destinationContract(site: () => Site): void {
       expect([metadata.labels, metadata.annotations, data]).toEqual([undefined, undefined, { k: "v" }]);
     });
 
+    it("an attempt that may prune nothing forgets an object whose deletion got no answer", async () => {
+      const one = instance();
+      const [gone, there] = [configMap(unique()), configMap(unique())];
+      await one.deliver([gone, there]);
+      const unanswered = one.inventory.map((entry) => ({ ...entry, leaving: "earlier" }));
+      await one.deliver([there]);
+      one.inventory = unanswered;
+      expect(summary(await one.deliver([], { missingOrigins: ["template"] }))).toBe("done");
+      expect(one.inventory.map(({ name }) => name)).toEqual([there.metadata.name]);
+    });
+
     it("adopts a stranger's object, but not another rule's or installation's", async () => {
       const [one, name] = [instance(), unique()];
       await site().create(configMap(name, { k: "theirs" }));

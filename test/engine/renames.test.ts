@@ -5,8 +5,10 @@ import { MemoryStore } from "../../shared/adapters/memory/store.ts";
 import { connectDirectory } from "../../shared/destinations/directory/index.ts";
 import { createDestination } from "../../shared/destinations/objects/index.ts";
 import { spreadCatalog } from "../../shared/engine/catalog/refresh.ts";
+import { reconsider } from "../../shared/engine/evaluate/group.ts";
 import { createKeyring } from "../../shared/engine/store/keyring.ts";
-import { KEYS } from "../../shared/engine/store/tables.ts";
+import { KEYS, PARTITIONS } from "../../shared/engine/store/tables.ts";
+import { Sweeper } from "../../shared/engine/sweep/index.ts";
 import { ClusterError } from "../../shared/model/cluster.ts";
 import { MemoryObjects } from "../destinations/memory.ts";
 import { DAY, HOUR, MINUTE, STORE_KEY, steppedEngine } from "../support/engine.ts";
@@ -267,6 +269,33 @@ test.each([
     expect([files(), (await api.status()).rules[0].troubles]).toEqual([stays ? [file("b", "ann")] : [], []]);
   },
 );
+
+test("an end that only the new name has heard reaches an instance that was decided before the refresh", async () => {
+  const { ctx, clock, publish, handle, drain, pass, server, edge, files } = inMemory();
+  const fixed = [
+    ...rule("shop", { destinationClusterSelector: { matchLabels: { role: "copy" } } }),
+    at("copy", "b", { role: "copy" }),
+  ];
+  await publish([...fixed, edge]);
+  await handle(event("shop", "ann"));
+  const { value: earlier } = await ctx.tables.instances.list(PARTITIONS.instances("EventTrigger/shop")).next();
+  server.isDown = true;
+  await publish([...fixed, cluster("paris", { kubeconfig: { path: "paris" } })]);
+  await pass(MINUTE);
+  await handle(event("shop", "ann", { type: "delete" }));
+  expect(files()).toEqual([file("b", "ann")]);
+
+  server.isDown = false;
+  const sweeper = new Sweeper(ctx);
+  while ((await ctx.catalogs.current()).keysOf("default/paris").length < 2) {
+    clock.now += MINUTE;
+    await sweeper.tick();
+    await sweeper.idle();
+  }
+  await reconsider(ctx, earlier.value);
+  await drain();
+  expect(files()).toEqual([]);
+});
 
 test("what a restore brings back of a rule that was removed is withdrawn again", async () => {
   const { publish, handle, pass, server, holds, edge, api } = inMemory();

@@ -45,7 +45,7 @@ export async function converge(attempt: Attempt): Promise<Outcome> {
   const undelivered = attempt.work.effect?.spec.areSteps
     ? await deliverAll(attempt, aside, inTurns(attempt, unready))
     : await deliverBoth(attempt, aside);
-  const setback = undelivered ?? (await prune(attempt)) ?? aside.at(0);
+  const setback = undelivered ?? (await prune(attempt)) ?? (await forgetDeleted(attempt)) ?? aside.at(0);
   const inventory = attempt.write.dryRun ? attempt.work.inventory : [...attempt.inventory.values()];
   // What may yet become ready is looked at again, so it speaks for the rest.
   const first = setback ? undefined : (unready.find(({ isFinal }) => !isFinal) ?? unready[0]);
@@ -186,6 +186,24 @@ async function prune(attempt: Attempt): Promise<Setback | undefined> {
     }
   }
   return first;
+}
+
+/**
+ * Looks for the spared objects that an earlier attempt has set out to delete. Otherwise: (1) a deletion gets no answer;
+ * (2) the next attempt may prune nothing; (3) the delivery lists an object that is gone.
+ * Test: "an attempt that may prune nothing forgets an object whose deletion got no answer".
+ */
+async function forgetDeleted(attempt: Attempt): Promise<Setback | undefined> {
+  const { inventory, backend, work, write } = attempt;
+  for (const [key, entry] of inventory) {
+    if (!entry.leaving || isRelease(entry) || !work.effect?.policy.missingOrigins.includes(entry.origin)) continue;
+    try {
+      if (!(await backend.get(entry, write.signal))) inventory.delete(key);
+    } catch (error) {
+      return record(attempt, key, entry, error);
+    }
+  }
+  return undefined;
 }
 
 /** Whether an earlier call has made this step. One object can have several: a manifest, and then amendments. */

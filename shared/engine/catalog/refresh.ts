@@ -88,10 +88,11 @@ export async function refreshRule(ctx: Context, rule: string, atLeast: number, p
   };
   const { tables } = ctx;
   await walk(ctx, { table: tables.instances, partition: PARTITIONS.instances(rule) }, instances, async (instance) => {
-    if (await isBehind(instance.reads)) {
-      await catchUpWithOtherKeys(ctx, catalog, instance);
-      await reconsider(ctx, instance);
-    }
+    // Also for an instance that is not behind. Otherwise: (1) an end reaches only the new key of a renamed cluster; (2) the
+    // keys are joined; (3) the old key's instance is decided again before this refresh, and never hears of the end.
+    // Test: "an end that only the new name has heard reaches an instance that was decided before the refresh".
+    await catchUpWithOtherKeys(ctx, catalog, instance);
+    if (await isBehind(instance.reads)) await reconsider(ctx, instance);
     if (clusters) await forEach(eachDelivery(ctx, instance, clusters), renderIfBehind);
   });
   if (!clusters)
