@@ -57,12 +57,15 @@ const TYPES: Record<string, string> = {
 function describeIssue(issue: z.core.$ZodIssue, found: Json | undefined): string {
   if (found === undefined && issue.code !== "custom") return " is required";
   if (issue.code === "invalid_type") {
+    // A schema's own words know more than the type, as that a string is to be a duration.
+    if (issue.message.startsWith("must be ")) return ` ${issue.message}`;
     const quote = issue.expected === "string" && typeof found !== "object" ? "; put it in quotes" : "";
     return ` must be ${TYPES[issue.expected] ?? issue.expected}${quote}`;
   }
   if (issue.code === "invalid_value") {
     const values = issue.values.map(String);
-    return ` must be one of ${values.join(", ")}${didYouMean(String(found), values)}`;
+    const choice = values.length === 1 ? `"${values[0]}"` : `one of ${values.join(", ")}`;
+    return ` must be ${choice}${didYouMean(String(found), values)}`;
   }
   return `: ${issue.message}`;
 }

@@ -90,7 +90,8 @@ test.each([
     "within one",
   ],
   ["a bad duration", swapped(UNTIL, "  until: { after: ^7 days }\n"), "such as 30s, 90m or 7d"],
-  ["a number as a duration", swapped(UNTIL, "  until: { grace: ^30 }\n"), "must be a string"],
+  ["another way to pick", swapped("sandbox } }", "sandbox }, pick: ^emptiest }"), 'pick must be "one"'],
+  ["a number as a duration", swapped(UNTIL, "  until: { grace: ^30 }\n"), "must be a duration, such as 30s"],
   [
     "the ttl annotation",
     swapped("namespace }", "namespace, annotations: { ^fairlead.dev/ttl: 1h } }"),
@@ -195,6 +196,11 @@ test.each([
     "a kept object in a Namespace that goes",
     step(`- keep: true\n  object: { apiVersion: v1, kind: Pod, metadata: { name: a, namespace: '${NAME}' } }\n`),
     "keep that too",
+  ],
+  [
+    "a generated value where base64 belongs",
+    `${step(`- { apiVersion: v1, kind: Secret, metadata: { name: a }, data: { db: '${x("generated.db")}' } }\n`)}  generate: { db: {} }\n`,
+    "put it under stringData",
   ],
   ["a selector that finds nothing", swapped("sandbox", "lab"), "kind: FairleadCluster"],
   [

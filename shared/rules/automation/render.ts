@@ -4,7 +4,6 @@ import { type CelInput, type CelValue, isCelList } from "@bufbuild/cel";
 import type { Bindings, Filler, StandIn } from "../../content/expressions/filler.ts";
 import { type Hole, holesOf, mentions, referencesOf, type Tree } from "../../content/expressions/tree.ts";
 import { manifestsIn } from "../../content/manifests.ts";
-import { nameFault } from "../../helpers/names.ts";
 import type { Effect } from "../../model/effect.ts";
 import { Halt } from "../../model/halt.ts";
 import { at, canonicalJson, isObject, type JsonObject, objectAt } from "../../model/json.ts";
@@ -19,6 +18,7 @@ import { formatPath } from "../../schema/check.ts";
 import { jsonOf } from "../../script/cel/values.ts";
 import type { Automation, State, Step } from "./automation.ts";
 import { faultOfChart, releaseObjectOf, releaseOf } from "./chart.ts";
+import { faultOfManifest } from "./manifest-faults.ts";
 import { bind, bindWithVars, readObjects, withFiller } from "./scope.ts";
 
 /** One step, or one of its repeats. */
@@ -109,20 +109,6 @@ function fill(automation: Automation, turn: Turn, filler: Filler): Filled {
     message: `${formatPath(path)}: ${fault}`,
     location: automation.document.locate(path),
   });
-}
-
-/** The field that is wrong, and how. It quotes no value, which may be secret. */
-function faultOfManifest(manifest: JsonObject): [field: string, fault: string] | undefined {
-  for (const field of ["name", "namespace"]) {
-    const value = at(manifest, "metadata", field);
-    if (typeof value !== "string" && (value ?? undefined) !== undefined)
-      return [`metadata.${field}`, "it must be a string; string() makes one"];
-    // An empty namespace would mean "default".
-    if (value === "" || (field === "name" && !value)) return [`metadata.${field}`, "it is empty"];
-  }
-  const [, field, fault] = /^(metadata\.\w+)?\s*(.*)$/s.exec(nameFault(refOf(manifest)) ?? "") ?? [];
-  if (!fault) return undefined;
-  return field ? [field, `it ${fault}; dnsName() makes a valid name of any text`] : ["kind", fault];
 }
 
 function objectOf({ action, keep }: Step, body: JsonObject): JsonObject {

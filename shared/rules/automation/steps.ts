@@ -87,6 +87,7 @@ function compileStep(fields: Fields, entryPath: Path): Step | undefined {
   const holdsSecret = isOfSecret || holesOf(body).some((hole) => fields.secretHoles.has(hole));
   if (action === "helm") checkChart(fields, path);
   else checkManifest(fields, path, body);
+  if (isOfSecret) warnOfUnencodedValues(fields, path, body);
   return {
     action,
     path,
@@ -97,6 +98,15 @@ function compileStep(fields: Fields, entryPath: Path): Step | undefined {
     ready: fields.condition(beside("ready"), [...names, "live"], holdsSecret ? withLive : secretNames),
     keep: entry.keep === true,
   };
+}
+
+/** Generated letters and digits pass for base64, so no API server would refuse them. */
+function warnOfUnencodedValues({ report }: Fields, path: Path, body: Tree): void {
+  for (const hole of holesOf(body)) {
+    if (hole.path[path.length] !== "data" || !/^\s*generated\.\w+\s*$/.test(hole.expression.source)) continue;
+    const message = "a Secret's data is in base64, so this value would be read as other bytes; put it under stringData";
+    report.warn("InvalidField", hole.locate(), `${formatPath(hole.path)}: ${message}`);
+  }
 }
 
 /** Undefined, with an error, for an entry that is neither a manifest nor a step. */
