@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { type Command, Option } from "commander";
 import { isLoopback } from "../../shared/adapters/http/access.ts";
 import type { Management } from "../../shared/system/catalog-files.ts";
 import type { LogLevel } from "../../shared/system/log.ts";
-import { limitGarbage } from "../garbage.ts";
 import {
   DEFAULT_LISTEN,
   flagOption,
@@ -111,8 +111,9 @@ export function addRun(program: Command): void {
       settings: settingsOf(command),
       log,
     });
+    // With memory to spare, V8 lets garbage grow to three times what is live, which is much in a large fleet.
     // Setting a flag makes V8 refuse Node's compiled modules, so this comes after they are loaded.
-    limitGarbage();
+    setFlagsFromString("--heap-growing-percent=40");
     await signalled;
     log.info({}, "stopping");
     await system.stop();
