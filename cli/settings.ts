@@ -14,10 +14,12 @@ import {
 export const DEFAULT_LISTEN = "127.0.0.1:8080";
 
 /** Makes a parser's complaint a usage error. */
-export function parsing<Value>(parse: (text: string) => Value): (text: string) => Value {
-  return (text) => {
+export function parsing<Value>(
+  parse: (text: string, earlier: unknown) => Value,
+): (text: string, earlier?: unknown) => Value {
+  return (text, earlier) => {
     try {
-      return parse(text);
+      return parse(text, earlier);
     } catch (error) {
       throw new InvalidArgumentError(messageOf(error));
     }
@@ -36,7 +38,7 @@ const UNITS: Record<string, Record<string, number>> = {
 
 function inLargestUnit(value: unknown, type: string): string {
   const [unit, size] = Object.entries(UNITS[type] ?? {}).find(([, size]) => Number(value) % size === 0) ?? [];
-  return size ? `${Number(value) / size}${unit}` : String(value);
+  return size ? `${Number(value) / size}${unit}` : String(value) || "none";
 }
 
 function addAll<Target>(command: Command, group: string, defaults: Target, settings: Setting<Target>[]): Command {

@@ -1,3 +1,4 @@
+import type { Allowance } from "../model/allowance.ts";
 import { DEFAULT_LIMITS, type Limits } from "../model/limits.ts";
 import type { DeliveryMode } from "../model/rule-kind.ts";
 
@@ -51,6 +52,10 @@ export interface Settings {
   maxPrograms: number;
   /** Where Flux's source-controller is reached, in place of the address that only its own cluster knows. */
   fluxUrl: string;
+  /** Where the Notifications of a management cluster may send. Those of the files may send anywhere. */
+  allowNotify: Allowance[];
+  /** What the StoredSecrets of a management cluster may name. Those of the files may name anything. */
+  allowStoredSecret: Allowance[];
 }
 
 export const DUPLICATE_WINDOW_MS = DAY;
@@ -80,6 +85,8 @@ export const DEFAULT_SETTINGS: Settings = {
   minFreeBytes: 128 * 2 ** 20,
   maxPrograms: 4,
   fluxUrl: "",
+  allowNotify: [],
+  allowStoredSecret: [],
 };
 
 /** What "one probe" means in a cluster's consecutiveFailureThreshold. Where probes cost money they are much rarer. */

@@ -1,4 +1,5 @@
 import { DEFAULT_SETTINGS, type Settings } from "../engine/settings.ts";
+import { type Allowance, formatAllowances, parseAllowances } from "../model/allowance.ts";
 import type { Limits } from "../model/limits.ts";
 import type { DeliveryMode } from "../model/rule-kind.ts";
 
@@ -58,7 +59,18 @@ export const PARSERS = {
       throw new Error('It must be up to 40 lower-case letters, digits and "-".');
     return text;
   },
+  /** A flag that is repeated adds to what was given `earlier`. */
+  "namespace=pattern": (text: string, earlier: unknown = []): Allowance[] => [
+    ...(earlier as Allowance[]),
+    ...parseAllowances(text),
+  ],
 };
+
+/** The text from which the parser of this type reads the value again. */
+export function textOf(type: keyof typeof PARSERS, value: unknown): string {
+  if (type === "namespace=pattern") return formatAllowances(value as Allowance[]);
+  return `${value}${type === "duration" ? "ms" : ""}`;
+}
 
 export const LIMIT_SETTINGS: Setting<Limits>[] = [
   { name: "max-event-bytes", key: "eventBytes", type: "size", help: "the largest event" },
@@ -122,6 +134,18 @@ export const ENGINE_SETTINGS: Setting<Settings>[] = [
   { name: "min-free-disk", key: "minFreeBytes", type: "size", help: "less free space has events refused" },
   { name: "max-programs", key: "maxPrograms", type: "count", help: "how many Helm releases may change at once" },
   { name: "flux-url", key: "fluxUrl", type: "url", help: "where Flux's source-controller is reached from here" },
+  {
+    name: "allow-notify",
+    key: "allowNotify",
+    type: "namespace=pattern",
+    help: "an address that a management cluster's Notifications may send to; may be repeated",
+  },
+  {
+    name: "allow-stored-secret",
+    key: "allowStoredSecret",
+    type: "namespace=pattern",
+    help: "a name, Vault address or role that a management cluster's StoredSecrets may use; may be repeated",
+  },
 ];
 
 export function variableOf(name: string): string {

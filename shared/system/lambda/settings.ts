@@ -1,6 +1,6 @@
 import type { Settings } from "../../engine/settings.ts";
 import { messageOf } from "../../model/problem.ts";
-import { ENGINE_SETTINGS, LIMIT_SETTINGS, PARSERS, settingsFrom, variableOf } from "../settings.ts";
+import { ENGINE_SETTINGS, LIMIT_SETTINGS, PARSERS, settingsFrom, textOf, variableOf } from "../settings.ts";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -52,7 +52,5 @@ export function variablesOf(settings: Settings): Record<string, string> {
     ...ENGINE_SETTINGS.map((setting) => ({ ...setting, value: settings[setting.key] })),
     ...LIMIT_SETTINGS.map((setting) => ({ ...setting, value: settings.limits[setting.key] })),
   ];
-  return Object.fromEntries(
-    all.map(({ name, type, value }) => [variableOf(name), `${value}${type === "duration" ? "ms" : ""}`]),
-  );
+  return Object.fromEntries(all.map(({ name, type, value }) => [variableOf(name), textOf(type, value)]));
 }
