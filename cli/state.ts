@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { isFifo, isQueueUrl } from "../shared/adapters/aws/sqs-url.ts";
+import { isFifo, isQueueUrl } from "../shared/model/sqs-url.ts";
 import { variableOf } from "../shared/system/settings.ts";
 import type { State } from "../shared/system/state.ts";
 import { settingsOf } from "./settings.ts";

@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
-import { isQueueUrl } from "../../shared/adapters/aws/sqs-url.ts";
 import { RequestError, remoteOperations } from "../../shared/adapters/http/client.ts";
 import { parseEventJson } from "../../shared/model/event-check.ts";
 import { isObject, type Json, type JsonObject } from "../../shared/model/json.ts";
 import { DEFAULT_LIMITS } from "../../shared/model/limits.ts";
 import { messageOf } from "../../shared/model/problem.ts";
+import { isQueueUrl } from "../../shared/model/sqs-url.ts";
 import { createPublisher, type OutgoingEvent } from "../../shared/system/publisher.ts";
 import { PARSERS } from "../../shared/system/settings.ts";
 import { outputOption, print } from "../output.ts";

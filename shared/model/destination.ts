@@ -86,6 +86,8 @@ export interface Outcome {
   changes: ObjectChange[];
   /** A write was sent and not answered, so it may still take effect. */
   unanswered?: boolean;
+  /** The target has asked to be left alone until then. */
+  notBefore?: number | undefined;
   /** All is done, but something that was written is not ready. */
   unready?: Unready | undefined;
 }

@@ -4,7 +4,7 @@ import type { Page } from "./views/routes.ts";
 
 const LONGEST_SUBJECT = 80;
 
-export const LETTER_STEPS: DeadLetterReport["step"][] = ["decode", "evaluate", "deliver", "sweep"];
+export const LETTER_STEPS: DeadLetterReport["step"][] = ["decode", "evaluate", "deliver", "sweep", "notify"];
 
 /** A letter passes if it agrees with every field that is given. */
 export interface LetterFilter {
@@ -26,6 +26,7 @@ export function letterName({ step, rule, cluster, subject = "" }: DeadLetterRepo
   if (step === "decode") return "a message that could not be handled";
   if (step === "sweep") return `work${rule ? ` of ${rule}` : ""} that ran out of time`;
   const short = subject.length > LONGEST_SUBJECT ? `${subject.slice(0, LONGEST_SUBJECT)}…` : subject;
+  if (step === "notify") return `a message of ${rule}${short && ` about "${short}"`}`;
   return `${rule}${short && ` for "${short}"`}${cluster ? ` in ${cluster.replace(/^default\//, "")}` : ""}`;
 }
 
@@ -37,6 +38,7 @@ export const LEFT_BY_DROP: Record<DeadLetterReport["step"], string> = {
     "That of a watched resource stays failed until the rule or the resource is mended.",
   deliver: "A delivery stays failed, and the cluster keeps what it has. Retry on its rule or cluster tries it again.",
   sweep: "Work that ran out of time is left undone, but an edit that could not be weighed is weighed again.",
+  notify: "The receiver is never sent that notice. It is still sent later ones.",
 };
 
 /** Every letter, the newest first. The store keeps letters by id, so only the last page settles the order. */

@@ -22,7 +22,7 @@ export type Ingest = (events: CloudEvent[]) => Promise<Receipt[]>;
 
 export interface DeadLetterReport {
   id: string;
-  step: "decode" | "evaluate" | "deliver" | "sweep";
+  step: "decode" | "evaluate" | "deliver" | "sweep" | "notify";
   at: number;
   reason: Reason;
   /** The same for letters of one rule and step whose reasons differ only in names and numbers. */

@@ -26,6 +26,8 @@ export interface Role<State = unknown, Body = unknown, Input = unknown> {
   digestsOnly?: boolean;
   /** For a child: the same input has it left as it is. Its parent must answer for all that no recorded read stands for. */
   restsOnInput?: boolean;
+  /** Its instances only report on others, as an alert or a commit's status does, so no Notification hears of them. */
+  onlyReports?: boolean;
 }
 
 /**

@@ -15,6 +15,7 @@ export const COUNTERS = {
   decisions: { help: "Decisions on events, by rule and action.", labels: ["rule", "action"] },
   deliveries: { help: "Delivery attempts, by cluster and resulting status.", labels: ["cluster", "status"] },
   object_changes: { help: "Objects written, by cluster and action.", labels: ["cluster", "action"] },
+  notifications: { help: "Tries to send a Notification's message, by result.", labels: ["rule", "result"] },
   dead_letters: { help: "Dead letters recorded, by the step that failed.", labels: ["step"] },
   catalog_loads: { help: "Catalog changes, by result.", labels: ["result"] },
   watch_failures: {

@@ -5,6 +5,7 @@ import { instanceLetterId, isStanding } from "../engine/store/letters.ts";
 import type { DeadLetter } from "../engine/store/records.ts";
 import type { Stored } from "../engine/store/table.ts";
 import { instanceId, KEYS } from "../engine/store/tables.ts";
+import { LEFT_BY_DROP } from "../model/letters.ts";
 import type { LetterOutcome } from "../model/operations.ts";
 import { nameOfLetter, summaryOf } from "./letters.ts";
 
@@ -19,6 +20,7 @@ export async function dropLetter(ctx: Context, stored: Stored<DeadLetter>): Prom
 /** Does what a drop asks beside removing the letter, and says what is left. */
 async function giveUp(ctx: Context, letter: DeadLetter): Promise<string> {
   if (letter.step === "decode") return "The message is gone for good.";
+  if (letter.step === "notify") return LEFT_BY_DROP.notify;
   if (letter.step === "sweep")
     return letter.task.type === "observe" ? "The edit will be weighed again." : "That work is left undone.";
   const undone = letter.step === "evaluate" && letter.identity.ordered && (await undoEvent(ctx, letter));

@@ -14,6 +14,7 @@ import type { View } from "./event-log.ts";
 import { eventReport } from "./event-report.ts";
 import { explainObject } from "./explain-object.ts";
 import { historyOf } from "./history.ts";
+import { describeNotices, describeNotification } from "./notifications.ts";
 import { instanceReport, resolveScope } from "./reports.ts";
 
 const MOST_EVENTS = 20;
@@ -82,6 +83,7 @@ export async function explain(ctx: Context, query: ExplainQuery): Promise<Explan
     notes: [
       ...(isDryRun(ctx, catalog.revision) ? ["This is a dry run: nothing is written to any cluster."] : []),
       ...notes,
+      ...(await Promise.all(instances.map((each) => describeNotices(ctx, catalog, each)))).flat(),
       ...(shown.isFull ? [`Only the first ${MOST_INSTANCES} instances are shown.`] : []),
     ],
   };
@@ -159,7 +161,7 @@ async function findSubject(
 }
 
 async function findRule(ctx: Context, catalog: Catalog, rule: string, shown: Shown): Promise<Found> {
-  const notes = describeRule(catalog, rule);
+  const notes = [...describeRule(catalog, rule), ...(await describeNotification(ctx, catalog, rule))];
   let withdrawn = 0;
   for await (const { value } of ctx.tables.instances.list(PARTITIONS.instances(rule))) {
     if (value.status !== "deleted") shown.add(value);

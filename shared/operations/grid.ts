@@ -2,7 +2,7 @@ import type { Catalog } from "../engine/catalog/catalog.ts";
 import type { Context } from "../engine/context.ts";
 import { ownPauseOf } from "../engine/deliver/parking.ts";
 import { beyond, FIRST, LAST } from "../engine/store/ranges.ts";
-import type { Delivery, RuleClusterEntry, StuckEntry } from "../engine/store/records.ts";
+import type { DeadLetter, Delivery, RuleClusterEntry, StuckEntry } from "../engine/store/records.ts";
 import { presencesOf } from "../engine/store/rule-cluster-index.ts";
 import { isNeverReady, isStuck, stuckRecord } from "../engine/store/stuck-index.ts";
 import { cellPrefix, instanceId, KEYS, PARTITIONS, rulePrefix, TAGS } from "../engine/store/tables.ts";
@@ -12,6 +12,8 @@ import type { Scope } from "../model/operations.ts";
 import { NOT_SERVED } from "../model/status.ts";
 import { ANY_REMOTE, isClusterKey, parkedWith } from "../model/target.ts";
 import type { Cell, Grid } from "../model/views/fleet.ts";
+import { summaryOf } from "./letters.ts";
+import { receiverStatus } from "./notifications.ts";
 import { resolveScope } from "./reports.ts";
 import { clusterStatuses } from "./status.ts";
 
@@ -71,6 +73,7 @@ export async function grid(ctx: Context, scope: Scope = {}): Promise<Grid> {
   await markDelivered(ctx, cells, prefix);
   const complete = [await markStuck(ctx, cells, prefix), await markLetters(ctx, cells)];
   await markListeners(ctx, cells);
+  await markReceivers(ctx, cells);
   complete.push(await markParked(ctx, cells));
   return { cells: cells.all(), partial: complete.includes(false) };
 }
@@ -141,14 +144,10 @@ async function markLetters(ctx: Context, cells: Cells): Promise<boolean> {
   for (const { value: letter } of rows.slice(0, LETTERS)) {
     if (letter.step === "decode" || letter.step === "sweep") continue;
     const { id, rule, reason } = letter;
-    const { cluster, subject } = letter.step === "deliver" ? letter : letter.identity;
+    const { cluster = "", subject = "" } = summaryOf(letter);
     if (!cells.covers({ rule, cluster })) continue;
     const cell = cells.mark(rule, cluster, "failed");
-    const entry = KEYS.stuckEntry(
-      letter.step === "deliver"
-        ? { of: "delivery", rule, cluster, instance: letter.instance }
-        : { of: "instance", rule, cluster, instance: instanceId(rule, letter.identity) },
-    ).id;
+    const entry = stuckEntryId(letter);
     const shown = cells.unlettered.get(entry);
     // The letters of one instance's earlier events may have other reasons.
     if (
@@ -166,6 +165,25 @@ async function markLetters(ctx: Context, cells: Cells): Promise<boolean> {
     }
   }
   return complete;
+}
+
+/** A notice has no entry in the stuck index. */
+function stuckEntryId(letter: Extract<DeadLetter, { rule: string }>): string {
+  if (letter.step === "notify") return "";
+  if (letter.step === "deliver") return KEYS.stuckEntry({ ...letter, of: "delivery" }).id;
+  const { rule, identity } = letter;
+  return KEYS.stuckEntry({ of: "instance", rule, cluster: identity.cluster, instance: instanceId(rule, identity) }).id;
+}
+
+async function markReceivers(ctx: Context, cells: Cells): Promise<void> {
+  for (const notification of cells.catalog.revision.notifications) {
+    if (!cells.covers({ rule: notification.key, cluster: notification.target })) continue;
+    const { trouble, hasAnswered } = await receiverStatus(ctx, notification);
+    const cell = cells.mark(notification.key, notification.target, hasAnswered ? "healthy" : "listening");
+    if (!trouble) continue;
+    cells.mark(notification.key, notification.target, "waiting").troubles.push(trouble);
+    cell.count++;
+  }
 }
 
 async function markListeners(ctx: Context, cells: Cells): Promise<void> {

@@ -83,6 +83,10 @@ export function summaryOf(letter: DeadLetter): DeadLetterReport {
 function aboutOf(letter: DeadLetter): Pick<DeadLetterReport, "rule" | "cluster" | "subject" | "eventId"> {
   if (letter.step === "decode") return {};
   if (letter.step === "sweep") return "rule" in letter.task ? { rule: letter.task.rule } : {};
+  if (letter.step === "notify") {
+    const { subject, data } = letter.notice;
+    return { rule: letter.rule, cluster: letter.target, subject, eventId: data.event?.id };
+  }
   const { cluster, subject } = letter.step === "deliver" ? letter : letter.identity;
   const eventId = letter.step === "deliver" ? letter.eventId : letter.input?.event.id;
   return { rule: letter.rule, cluster, subject, eventId };

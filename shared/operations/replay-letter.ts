@@ -8,6 +8,7 @@ import { type Evaluated, evaluateInstance } from "../engine/evaluate/commit.ts";
 import { tryMessage } from "../engine/evaluate/index.ts";
 import { entryOf, writeEntry } from "../engine/evaluate/journal.ts";
 import { refOfInput } from "../engine/evaluate/terms.ts";
+import { sendAgain } from "../engine/notify/give-up.ts";
 import { TOMBSTONE_MS } from "../engine/settings.ts";
 import { isStanding } from "../engine/store/letters.ts";
 import type { DeadLetter, Input } from "../engine/store/records.ts";
@@ -45,6 +46,8 @@ export async function replayLetter(ctx: Context, stored: Stored<DeadLetter>): Pr
       return replay.delivery(letter);
     case "sweep":
       return replay.task(letter);
+    case "notify":
+      return replay.notice(letter);
   }
 }
 
@@ -59,6 +62,7 @@ async function refusalOf(ctx: Context, letter: DeadLetter): Promise<string | und
 
 /** A removed rule still withdraws its objects, but decides on nothing. */
 async function hasLostRule({ catalogs }: Context, letter: DeadLetter): Promise<boolean> {
+  if (letter.step === "notify") return !(await catalogs.reload())?.bindings.has(letter.rule);
   const decision =
     letter.step === "sweep" ? letter.task.type === "decide" && letter.task : letter.step === "evaluate" && letter;
   return decision && !(await catalogs.reload())?.bindings.has(decision.rule);
@@ -138,6 +142,12 @@ class Replay {
     // The letter of an edit that could not be weighed is what keeps that edit from being tried.
     if (task.type === "observe") await this.#removeLetter();
     await addTask(this.#ctx, task.id, task);
+    await this.#removeLetter();
+    return this.#handedOver();
+  }
+
+  async notice(letter: LetterOf<"notify">): Promise<Verdict> {
+    await sendAgain(this.#ctx, letter);
     await this.#removeLetter();
     return this.#handedOver();
   }

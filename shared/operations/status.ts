@@ -28,6 +28,7 @@ import {
 } from "../model/status.ts";
 import type { RuleSummary, Summary } from "../model/views/fleet.ts";
 import { countLetters } from "./letter-count.ts";
+import { unsentCounts } from "./notifications.ts";
 import { countStuck } from "./stuck-count.ts";
 
 const TROUBLES = 10;
@@ -117,7 +118,7 @@ export async function status(ctx: Context): Promise<Status> {
     if (removed && !anyLeft && !counts.partial) continue;
     const paused = ownPauseOf(catalog, controls, rule) !== undefined;
     const idle = catalog.bindings.get(rule)?.rule.describe?.idle;
-    rules.push({ rule, removed, paused, idle, ...counts });
+    rules.push({ rule, removed, paused, idle, ...counts, ...(await unsentCounts(ctx, catalog, rule)) });
   }
   const searches: SearchStatus[] = [];
   for await (const { value, dueAt } of ctx.tables.searches.list(PARTITIONS.searches)) {

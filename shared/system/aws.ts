@@ -27,6 +27,7 @@ export async function openAwsState(options: AwsStateOptions, clock: Clock = new 
       deliveries: new SqsQueue({ url: options.deliveriesQueue }),
     },
     inbox,
+    queueUrls: [options.eventsQueue, options.deliveriesQueue, options.inboxQueue].filter((url) => url !== undefined),
     clock,
     keyring: createKeyring(key),
     // Every look at what is due is paid for, and so is work that two replicas find at the same time.

@@ -3,6 +3,7 @@ import { createRegistries } from "../adapters/registry/index.ts";
 import { forgeDestination } from "../destinations/forge/index.ts";
 import { gitDestination } from "../destinations/git/index.ts";
 import { messageDestination } from "../destinations/message/index.ts";
+import { queueDestination } from "../destinations/queue/index.ts";
 import type { Parts } from "../engine/parts.ts";
 import type { Destination } from "../model/destination.ts";
 import { GIT } from "../model/git.ts";
@@ -14,8 +15,14 @@ import { KINDS } from "./kinds.ts";
 export function createRemotes({
   git = createGit(),
   registries = createRegistries(),
+  ownQueues = [] as string[],
 } = {}): Pick<Parts, "services" | "destinations"> {
-  const destinations: Destination[] = [gitDestination(git), forgeDestination(git), messageDestination()];
+  const destinations: Destination[] = [
+    gitDestination(git),
+    forgeDestination(git),
+    messageDestination(),
+    queueDestination(ownQueues),
+  ];
   const ofKinds = KINDS.flatMap(({ services = [] }) => services);
   return { destinations, services: [provide(GIT, git), provide(REGISTRIES, registries), ...ofKinds] };
 }

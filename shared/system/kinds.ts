@@ -5,6 +5,7 @@ import { bootstrapKind } from "../rules/bootstrap/kind.ts";
 import { branchEnvironmentKind } from "../rules/branch-environment/kind.ts";
 import { eventTriggerKind } from "../rules/event-trigger/kind.ts";
 import { imageUpdateKind } from "../rules/image-update/kind.ts";
+import { notificationKind } from "../rules/notification/kind.ts";
 import { reloadKind } from "../rules/reload/kind.ts";
 import { reloadDelivered } from "../rules/reload/rule.ts";
 import { secretSyncKind } from "../rules/secret-sync/kind.ts";
@@ -17,6 +18,7 @@ export const KINDS: RuleKind[] = [
   branchEnvironmentKind,
   imageUpdateKind,
   automationKind,
+  notificationKind,
 ];
 
 export const KIND_COUNTERS: KindCounter[] = KINDS.flatMap(({ counters = [] }) => counters);

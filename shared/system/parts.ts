@@ -15,9 +15,10 @@ import type { Connection } from "../model/connection.ts";
 import { createRemotes } from "./destinations.ts";
 import { KINDS } from "./kinds.ts";
 
-/** The engine with every rule kind and every destination, on the given store and queues. */
+/** The engine with every rule kind and every destination, on the given store and queues. `ownQueues` are their URLs on SQS. */
 export function createEngine(
   parts: Omit<Parts, "kinds" | "connect" | "services" | "destinations" | "marks" | "now">,
+  ownQueues: string[] = [],
 ): Context {
   const { requestTimeoutMs, maxPrograms } = parts.settings;
   const options = { keyring: parts.keyring, requestTimeoutMs, helm: { maxPrograms } };
@@ -25,7 +26,7 @@ export function createEngine(
     ...parts,
     kinds: KINDS,
     connect: (credentials) => connect(credentials, options, lookups),
-    ...createRemotes(),
+    ...createRemotes({ ownQueues }),
     artifacts: createArtifacts(parts.settings),
     getJson,
     marks: MARKS,

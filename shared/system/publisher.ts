@@ -1,5 +1,4 @@
 import type { CloudEventV1 } from "cloudevents";
-import { isQueueUrl } from "../adapters/aws/sqs-url.ts";
 import { type Endpoint, request } from "../adapters/http/client.ts";
 import { groupOf } from "../engine/ingest/message.ts";
 import { createStamper } from "../helpers/stamp.ts";
@@ -10,6 +9,7 @@ import { DEFAULT_LIMITS } from "../model/limits.ts";
 import { isSecret } from "../model/objects.ts";
 import type { Receipt } from "../model/operations.ts";
 import type { Queue } from "../model/queue.ts";
+import { isQueueUrl } from "../model/sqs-url.ts";
 
 /** An event to publish. An event without an `id` gets a new id, and the present time. */
 export type OutgoingEvent<Data = unknown> = Partial<CloudEventV1<Data>> & {

@@ -62,17 +62,20 @@ export async function startSystem({
   const { store, keyring, clock } = state;
   const timekeeper = new Timekeeper(state);
   const queues = { ...state.queues, events: timekeeper.covering(state.queues.events) };
-  const ctx = createEngine({
-    settings,
-    store,
-    queues,
-    keyring,
-    clock,
-    log,
-    metrics,
-    hasProgram,
-    signal: halting.signal,
-  });
+  const ctx = createEngine(
+    {
+      settings,
+      store,
+      queues,
+      keyring,
+      clock,
+      log,
+      metrics,
+      hasProgram,
+      signal: halting.signal,
+    },
+    state.queueUrls,
+  );
   const ingest = createIngest(ctx);
   const endings: (() => Promise<unknown>)[] = [];
   const stop = async (): Promise<void> => {

@@ -18,6 +18,8 @@ import type { Queue } from "../model/queue.ts";
 export interface State extends Pick<Parts, "store" | "queues" | "keyring" | "clock"> {
   /** A second source of events, which publishers write to. */
   inbox?: Queue | undefined;
+  /** The URLs of its queues, if they are on SQS. */
+  queueUrls?: string[];
   /** How often `sweep` asks what is due. */
   sweepMs: number;
   /** How many groups of each queue are worked on at once, at most. */

@@ -3,11 +3,11 @@ import { GetQueueAttributesCommand, type Message, ReceiveMessageCommand, SQSClie
 import { EventError } from "../../model/event-check.ts";
 import { withUnicodeEscapes } from "../../model/json.ts";
 import type { Leased, Outgoing, Queue } from "../../model/queue.ts";
+import { isFifo, locationOf } from "../../model/sqs-url.ts";
 import { CALL_TIMEOUT_MS, type Caller, caller, clientConfig } from "./client.ts";
 import { MAX_BATCH, MAX_MESSAGE_BYTES, type NewMessage, type SqsBatches, sqsBatches } from "./sqs-batches.ts";
 import { fifoIdsOf } from "./sqs-lanes.ts";
 import { incomingOf } from "./sqs-record.ts";
-import { isFifo, locationOf } from "./sqs-url.ts";
 
 export interface SqsQueueOptions {
   /** The URL of a FIFO or a standard queue. A standard queue keeps no order and blocks no group. */
@@ -27,6 +27,10 @@ const COUNTS = [
 ] as const;
 /** What SQS refuses and `JSON.stringify` leaves raw. In JSON they can only be inside a string, where an escape serves. */
 const FORBIDDEN = /[\ufffe\uffff\p{Cs}]/gu;
+
+export function inSqsCharacters(json: string): string {
+  return withUnicodeEscapes(json, FORBIDDEN);
+}
 
 /** Bodies are JSON, or hold only characters that SQS allows. */
 export class SqsQueue implements Queue {

@@ -1,8 +1,8 @@
 // What a function tells SQS about its records itself, where Lambda would tell it too late.
 import { SQSClient } from "@aws-sdk/client-sqs";
+import { locationOf } from "../../model/sqs-url.ts";
 import { caller, clientConfig } from "../aws/client.ts";
 import { type SqsBatches, sqsBatches } from "../aws/sqs-batches.ts";
-import { locationOf } from "../aws/sqs-url.ts";
 import type { QueuedRecord } from "./types.ts";
 
 const CALL_TIMEOUT_MS = 1500;

@@ -28,12 +28,14 @@ interface Pause<Answer> extends Throttled<Answer> {
 
 export class Throttle<Answer extends Reply> {
   readonly #firstPauseMs: number;
+  readonly #longestPauseMs: number;
   readonly #now: () => number;
   readonly #pauses = new Map<string, Pause<Answer>>();
   #tidiedAt = 0;
 
   /** Where a server names no time, the pause is at least `firstPauseMs`, and grows while the server goes on refusing. */
-  constructor(firstPauseMs: number, now: () => number = Date.now) {
+  constructor(firstPauseMs: number, now: () => number = Date.now, longestPauseMs: number = HOUR_MS) {
+    this.#longestPauseMs = longestPauseMs;
     this.#firstPauseMs = firstPauseMs;
     this.#now = now;
   }
@@ -63,7 +65,7 @@ export class Throttle<Answer extends Reply> {
         continue;
       }
       const since = earlier?.since ?? now;
-      const pauseMs = statedMs ?? stretched(backOff(now, since, this.#firstPauseMs, HOUR_MS) - now);
+      const pauseMs = statedMs ?? stretched(backOff(now, since, this.#firstPauseMs, this.#longestPauseMs) - now);
       const pause = { answer, since, pausedUntil: now + pauseMs };
       this.#pauses.set(scope, pause);
       this.#tidy(now);

@@ -5,6 +5,9 @@ export interface Post {
   url: string;
   contentType: string;
   body: string;
+  headers?: Record<string, string>;
+  /** For the whole answer. By default it is short, since a delivery holds a worker meanwhile. */
+  timeoutMs?: number;
 }
 
 /** With the `OneTime` mode, a message that has been accepted is not sent again. */

@@ -1,18 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type HttpAnswer, HttpError, ignoreBody, send } from "../../adapters/network/http.ts";
+import { type HttpAnswer, HttpError, send } from "../../adapters/network/http.ts";
 import { Throttle } from "../../adapters/network/throttle.ts";
 import type { Post } from "../../destinations/message/effect.ts";
 import type { Outcome } from "../../model/destination.ts";
 import { platformFaultIn } from "../../model/platform-fault.ts";
 
 const TIMEOUT_MS = 5000;
-/** To one host. A request keeps a worker from other deliveries, so a webhook that hangs must not get them all. */
+/** To one URL. A request keeps a worker from other deliveries, so a webhook that hangs must not get them all. */
 const MOST_AT_ONCE = 4;
 /** Further requests wait their turn, unless one has gone unanswered for this long. */
 const PATIENCE_MS = 1000;
-const FIRST_PAUSE_MS = 1000;
+/** After a 429 that names no time. Whoever tries again has pauses of its own that grow. */
+const PAUSE_MS = 250;
+const MOST_SKIPPED_BYTES = 64 * 1024;
 
-type Result = Pick<Outcome, "status" | "reason">;
+type Result = Pick<Outcome, "status" | "reason" | "notBefore">;
 
 const BUSY: Result = {
   status: "waiting",
@@ -22,14 +24,14 @@ const BUSY: Result = {
 /** Gives a function that sends one request, and says what went wrong without naming the URL. */
 export function createPoster(): (post: Post, signal: AbortSignal) => Promise<Result> {
   const underWay = new Map<string, Set<{ startedAt: number }>>();
-  const throttle = new Throttle<HttpAnswer>(FIRST_PAUSE_MS);
+  const throttle = new Throttle<HttpAnswer>(PAUSE_MS, Date.now, PAUSE_MS);
   return async (post, signal) => {
     const url = URL.parse(post.url);
     if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
       return refused("the webhook's URL must start with https:// or http://, and hold no user name or password");
     }
-    const requests = underWay.get(url.host) ?? new Set();
-    underWay.set(url.host, requests);
+    const requests = underWay.get(url.href) ?? new Set();
+    underWay.set(url.href, requests);
     while (requests.size >= MOST_AT_ONCE) {
       const [oldest] = requests;
       if (performance.now() - (oldest?.startedAt ?? 0) > PATIENCE_MS) return BUSY;
@@ -44,18 +46,18 @@ export function createPoster(): (post: Post, signal: AbortSignal) => Promise<Res
 /** The answer's body is not passed on, since it may quote the URL. */
 async function deliver(
   url: URL,
-  { contentType, body }: Post,
+  { contentType, body, headers, timeoutMs = TIMEOUT_MS }: Post,
   throttle: Throttle<HttpAnswer>,
   signal: AbortSignal,
 ): Promise<Result> {
   const post = (): Promise<HttpAnswer> =>
     send(url, {
       method: "POST",
-      headers: { "content-type": contentType },
+      headers: { ...headers, "content-type": contentType },
       body,
       redirects: "return",
-      read: ignoreBody,
-      timeoutMs: TIMEOUT_MS,
+      read: skipBody,
+      timeoutMs,
       signal,
     });
   try {
@@ -63,7 +65,8 @@ async function deliver(
     const { status } = answer;
     if (status < 300) return { status: "done" };
     const message = `the webhook answered ${status}`;
-    if (status >= 500 || status === 408 || pausedUntil !== undefined) return down(message);
+    if (status >= 500 || status === 408 || pausedUntil !== undefined)
+      return { ...down(message), notBefore: pausedUntil };
     return refused(status < 400 ? `${message}, and redirects are not followed` : message);
   } catch (error) {
     const fault = platformFaultIn(error);
@@ -71,6 +74,16 @@ async function deliver(
     if (!(error instanceof HttpError)) throw error;
     return down(`the webhook did not answer (${error.code === "TimedOut" ? "it timed out" : error.message})`);
   }
+}
+
+/** A connection can serve the next request only once its answer has been read to the end. */
+async function skipBody(body: AsyncIterable<Buffer>): Promise<Buffer> {
+  let bytes = 0;
+  for await (const chunk of body) {
+    bytes += chunk.length;
+    if (bytes > MOST_SKIPPED_BYTES) break;
+  }
+  return Buffer.alloc(0);
 }
 
 function down(message: string): Result {

@@ -1,6 +1,8 @@
 // The one record that says which catalog is in force.
+
 import type { Withdrawal } from "../../model/rule.ts";
 import type { Context } from "../context.ts";
+import { enteredAfter, heardRule } from "../notify/hearing.ts";
 import type { CatalogHead, Delivery, Instance, RemovedRule } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { KEYS, PARTITIONS } from "../store/tables.ts";
@@ -15,7 +17,11 @@ export async function commitHead(
   compiled?: Revision,
 ): Promise<boolean> {
   const neverFormat1 = previous ? previous.value.neverFormat1 : true;
-  const head: CatalogHead = { ...next, number: (previous?.value.number ?? 0) + 1, neverFormat1 };
+  const number = (previous?.value.number ?? 0) + 1;
+  const running = ctx.catalogs.latest;
+  const revision = compiled ?? running?.revision;
+  const entered = revision && enteredAfter(running, { holds: next.holds, number }, revision, ctx.now());
+  const head: CatalogHead = { ...next, number, entered, neverFormat1 };
   const revisionsOf = ({ revision, holds }: CatalogHead): string[] => [revision, ...holds.map((each) => each.revision)];
   const dropped = previous ? revisionsOf(previous.value).filter((id) => !revisionsOf(head).includes(id)) : [];
   // Read the dropped revisions before the commit, so that their removal depends on these etags. Otherwise: (1) this
@@ -43,8 +49,10 @@ export async function removedAfter(
     if (isGone(earlier.rule) && (await isWithdrawing(ctx, earlier.rule))) removed.push(earlier);
   }
   for (const { rule } of running.bindings.values()) {
-    if (isGone(rule.key))
-      removed.push({ rule: rule.key, withdrawal: lastPolicies.get(rule.key) ?? rule.prunePolicy.withdrawal });
+    if (!isGone(rule.key)) continue;
+    const withdrawal = lastPolicies.get(rule.key) ?? rule.prunePolicy.withdrawal;
+    const heard = revision.notifications.length > 0 && { heardAs: heardRule(running, rule.key) };
+    removed.push({ rule: rule.key, withdrawal, ...heard });
   }
   return removed;
 }

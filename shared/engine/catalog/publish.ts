@@ -4,6 +4,7 @@ import { describeReason, errorsOf, type Problem } from "../../model/problem.ts";
 import { recordLeavers } from "../clusters/records.ts";
 import type { Context } from "../context.ts";
 import { Observation } from "../management/read.ts";
+import { announceFiles } from "../notify/surroundings.ts";
 import { LEASED_ELSEWHERE } from "../store/lease.ts";
 import type { CatalogHead, DeletionCounts } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
@@ -44,11 +45,13 @@ export async function publishFiles(ctx: Context, { files, problems, packagedAt }
   if (errors === LEASED_ELSEWHERE) return [];
   if (errors === "incomplete" || errors.length === 0) {
     if (await ctx.tables.rejection.get(KEYS.rejection)) await ctx.tables.rejection.remove(KEYS.rejection);
+    await announceFiles(ctx, ctx.catalogs.latest);
     return [];
   }
   await ctx.tables.rejection.set({ problems: errors });
   ctx.metrics.count("catalog_loads", { result: "rejected" });
   for (const error of errors) ctx.log.error({ problem: describeReason(error) }, "catalog rejected");
+  await announceFiles(ctx, await runningCatalog(ctx));
   return errors;
 }
 
@@ -59,6 +62,14 @@ export async function publishFiles(ctx: Context, { files, problems, packagedAt }
 export async function publishVersions(ctx: Context): Promise<boolean> {
   const result = await publish(ctx, undefined, undefined);
   return result !== "incomplete" && result !== LEASED_ELSEWHERE;
+}
+
+/** Undefined also where the stored catalog does not compile here. */
+function runningCatalog(ctx: Context): Promise<Catalog | undefined> {
+  return ctx.catalogs.reload().catch((error: unknown) => {
+    if (!(error instanceof StaleCatalogFault)) throw error;
+    return undefined;
+  });
 }
 
 /** The errors that keep a revision from being published, or what else there is to know. */
@@ -108,10 +119,7 @@ async function propose(
   const head = await ctx.tables.head.get(KEYS.head);
   const packagedAt = packaged ?? head?.value.packagedAt;
   if ((packagedAt ?? 0) < (head?.value.packagedAt ?? 0)) return "outdated";
-  const running = await ctx.catalogs.reload().catch((error: unknown) => {
-    if (!given || !(error instanceof StaleCatalogFault)) throw error;
-    return undefined;
-  });
+  const running = await (given ? runningCatalog(ctx) : ctx.catalogs.reload());
   const stored = head && !running ? await ctx.tables.sources.get(KEYS.source(head.value.revision)) : undefined;
   const previous = running?.revision.source ?? stored?.value.source;
   if (!given && !running) return [];

@@ -9,6 +9,7 @@ import { reconsider } from "../evaluate/group.ts";
 import { catchUpWithOtherKeys } from "../evaluate/other-keys.ts";
 import { askForReport } from "../management/report.ts";
 import { isWatched, observe } from "../management/watches.ts";
+import { announceCatalog } from "../notify/surroundings.ts";
 import type { CatalogHead, Delivery, Dependency, Reads, Refreshing } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { instanceId, KEYS, PARTITIONS } from "../store/tables.ts";
@@ -30,6 +31,7 @@ export async function spreadCatalog(ctx: Context, head: Stored<CatalogHead>): Pr
   await decideStanding(ctx, catalog);
   await scheduleTidying(ctx);
   await askForReport(ctx);
+  await announceCatalog(ctx, catalog);
   // New files may name other templates, or make room for a rule of the cluster.
   if (catalog.revision.management?.catalog) await observe(ctx);
   await recordClusters(ctx, catalog);

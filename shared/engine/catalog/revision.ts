@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { didYouMean, nearMiss } from "../../helpers/suggest.ts";
 import type { Document, Report } from "../../model/document.ts";
 import type { Limits } from "../../model/limits.ts";
+import type { Notification } from "../../model/notification.ts";
 import { groupOf, objectKey } from "../../model/objects.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { Rule } from "../../model/rule.ts";
@@ -28,6 +29,7 @@ export interface Revision extends KeyedClusters {
   rules: Map<string, Rule>;
   sources: Source[];
   advisers: Adviser[];
+  notifications: Notification[];
   problems: Problem[];
 }
 
@@ -130,6 +132,7 @@ export async function compileRevision(
     rules,
     sources,
     advisers: compiled.flatMap(({ adviser }) => adviser ?? []),
+    notifications: compiled.flatMap(({ notifications = [] }) => notifications),
     problems: problems.sort((a, b) => sortKey(a).localeCompare(sortKey(b))),
   };
 }

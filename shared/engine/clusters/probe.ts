@@ -11,6 +11,7 @@ import type { Context } from "../context.ts";
 import { wakeParked } from "../deliver/requests.ts";
 import { askForClusterReport } from "../management/report.ts";
 import { observe } from "../management/watches.ts";
+import { announceCluster } from "../notify/surroundings.ts";
 import { backOff, beatOf, jittered } from "../settings.ts";
 import type { Health } from "../store/records.ts";
 import { KEYS } from "../store/tables.ts";
@@ -49,6 +50,8 @@ async function probeNow(ctx: Context, key: string): Promise<void> {
       : health.state === "unknown"
         ? jittered(key, now, retryAt)
         : retryAt;
+  // A delivery may have found the outage that this probe ends.
+  if (previous?.state === "unreachable" && health.state !== "unreachable") await announceCluster(ctx, catalog, key);
   // Probe again if the record has changed. Otherwise: (1) this probe gets its answer; (2) the cluster goes down, and a
   // delivery marks the cluster unreachable; (3) this probe overwrites that mark with its older "ready".
   if (!(await ctx.tables.health.swap(stored, health, { dueAt }))) return probeNow(ctx, key);
@@ -62,6 +65,7 @@ async function probeNow(ctx: Context, key: string): Promise<void> {
     if (health.down !== previous?.down && catalog.revision.clusterSets.size > 0) await observe(ctx);
     await askForClusterReport(ctx, known.cluster);
   }
+  await announceCluster(ctx, catalog, key);
   if (showsVersion(known.cluster) && health.version !== catalog.revision.source.versions[key]) {
     if (known.revision === catalog.revision) await observe(ctx);
   }

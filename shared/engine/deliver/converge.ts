@@ -62,7 +62,7 @@ async function convergeCluster(
 }
 
 /** Nothing probes a target outside the clusters, so each of its deliveries backs off by itself. */
-async function convergeRemote(
+export async function convergeRemote(
   ctx: Context,
   destination: Destination | undefined,
   work: Work<unknown>,

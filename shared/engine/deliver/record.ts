@@ -6,6 +6,8 @@ import { noteReads } from "../catalog/reads.ts";
 import type { Context } from "../context.ts";
 import { askForReport } from "../management/report.ts";
 import { troubleOf } from "../management/troubles.ts";
+import { newsOf } from "../notify/delivery-news.ts";
+import { announceLater, announceNow, isHeard } from "../notify/instances.ts";
 import { backOff, HOUR_MS, jittered } from "../settings.ts";
 import type { Delivery, Instance } from "../store/records.ts";
 import { indexDelivery } from "../store/rule-cluster-index.ts";
@@ -50,14 +52,21 @@ export async function saveDelivery(
   await noteReads(ctx, rule, delivery.catalog, reads, cluster);
   const was = previous?.inStuckIndex === true;
   const inStuckIndex = isStuck(delivery) || (was && !isSettled(status)) || undefined;
-  const next = { ...delivery, ...lettered, results, reason, inStuckIndex, reads, updatedAt: ctx.now() };
+  const now = ctx.now();
+  const heard = isHeard(ctx, rule) ? newsOf(previous, delivery, { catalog: ctx.catalogs.known, now }) : undefined;
+  const next = { ...delivery, ...lettered, results, reason, inStuckIndex, reads, news: heard?.news, updatedAt: now };
   if (status !== "withdrawn") await indexDelivery(ctx, next);
   if (next.conditions) await addLinks(ctx, previous, next);
   // A render that newly fails is due once more. Otherwise: (1) this worker's render fails; (2) a commit or an edit mends
   // the render, and finds the stored record up to date; (3) this worker stores the failure, and nothing comes back to it.
   // Test: "a render that goes on failing is looked at once more, and posts one letter".
   const needsRecheck = failed && next.desired === undefined && !readsAlike(next, previous);
-  const index = needsRecheck ? { dueAt: ctx.now() + ctx.settings.settleMs + ctx.settings.cacheMs } : indexOf(ctx, next);
+  const { settleMs, cacheMs } = ctx.settings;
+  const usual = needsRecheck ? { dueAt: ctx.now() + settleMs + cacheMs } : indexOf(ctx, next);
+  // A record with news is due before its time until the news is passed on, so that a crash cannot lose it.
+  // Test: "a crash at any write loses no notice, and makes none twice".
+  const index = heard?.isNew ? { ...usual, dueAt: Math.min(usual.dueAt ?? Infinity, now + settleMs) - 1 } : usual;
+  if (stored && mayHaveNews(ctx, stored)) await announceLater(ctx, delivery);
   // A first claim needs its instance's row. Otherwise: (1) a claim is made while the instance's first commit is under way;
   // (2) that commit fails; (3) the claim is found without an instance, and what it names is withdrawn.
   // Test: "a claim is not stored when the commit that it shares fails".
@@ -78,7 +87,26 @@ export async function saveDelivery(
   ) {
     ctx.log.warn({ rule, subject, cluster, reason }, `delivery ${status}`);
   }
-  return saved;
+  if (!saved || !heard?.isNew) return saved;
+  // Looking at all deliveries after each one would cost the square of their number.
+  await (instance?.soleTarget === cluster ? announceNow(ctx, delivery) : announceLater(ctx, delivery));
+  await ctx.tables.deliveries.reschedule(saved, usual);
+  return { ...saved, dueAt: usual.dueAt };
+}
+
+function mayHaveNews(ctx: Context, { value, dueAt }: Stored<Delivery>): boolean {
+  return value.news !== undefined && dueAt !== undefined && dueAt !== indexOf(ctx, value).dueAt;
+}
+
+/** For a delivery that is due: passes on news that a worker may have died with. True if it was due for nothing else. */
+export async function catchUpOnNews(ctx: Context, stored: Stored<Delivery>): Promise<boolean> {
+  if (!mayHaveNews(ctx, stored)) return false;
+  await announceLater(ctx, stored.value);
+  const { status, desired } = stored.value;
+  const usual = indexOf(ctx, stored.value);
+  if ((usual.dueAt ?? Infinity) <= ctx.now() || (status === "failed" && desired === undefined)) return false;
+  await ctx.tables.deliveries.reschedule(stored, usual);
+  return true;
 }
 
 /** All is written, and something of it is to be looked at until it is ready. */

@@ -11,6 +11,7 @@ import { wakeDependents } from "../deliver/links.ts";
 import { requestReconciles } from "../deliver/requests.ts";
 import { askForReport } from "../management/report.ts";
 import { troubleOf } from "../management/troubles.ts";
+import { announceNow } from "../notify/instances.ts";
 import { announceEarly, mayAnnounceEarly } from "../store/first-commits.ts";
 import type { Term } from "../store/journal.ts";
 import { instanceLetterId, postLetter } from "../store/letters.ts";
@@ -188,8 +189,12 @@ export async function commitInstance(
     tag: TAGS.instances(termed.identity.subject),
     dueAt: Math.min(ctx.now() + (termed.retry ? 500 : ctx.settings.settleMs), termed.wakeAt ?? Infinity),
   };
-  const next = { ...termed, retargeting: retargetingAfter(stored, termed, index.dueAt) };
+  const waitingSince = termed.status === "waiting" ? (previous?.waitingSince ?? ctx.now()) : undefined;
+  const next = { ...termed, waitingSince, retargeting: retargetingAfter(stored, termed, index.dueAt) };
   await keepPastTerm(ctx, previous, next);
+  const ref = { rule: next.rule, instance: next.id };
+  // What the commit replaces may not have been told yet, if the worker that brought it about has died.
+  if (previous && !next.retargeting) await announceNow(ctx, ref);
   const stuck = { was: isStuck(previous), is: isStuck(next) };
   const isEarly = mayAnnounceEarly(ctx, stored, next);
   const write = (): Promise<Stored<Instance> | undefined> => {
@@ -203,6 +208,7 @@ export async function commitInstance(
   if (isNews && !isEarly) await announce(ctx, next, previous);
   if (next.generation === previous?.generation) await catchUp(ctx, next, previous);
   await noteInHistory(ctx, previous, next);
+  if (stuck.was || stuck.is) await announceNow(ctx, ref);
   if (troubleOf(next)?.message !== troubleOf(previous)?.message) await askForReport(ctx, next.rule);
   if (next.status === "waiting" && next.reason.message !== previous?.reason.message) {
     ctx.log.warn({ rule: next.rule, subject: next.identity.subject, reason: next.reason }, "instance waiting");

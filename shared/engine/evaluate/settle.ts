@@ -7,6 +7,7 @@ import type { Context } from "../context.ts";
 import { hasFreshWish } from "../deliver/found.ts";
 import { eachDelivery } from "../deliver/read.ts";
 import { type ReconcileRequest, requestReconciles } from "../deliver/requests.ts";
+import { announceNow } from "../notify/instances.ts";
 import { backOff, HOUR_MS, jittered, TOMBSTONE_MS } from "../settings.ts";
 import type { Delivery, Instance } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
@@ -62,6 +63,7 @@ export async function settle(ctx: Context, stored: Stored<Instance>): Promise<vo
   }
   for (const cluster of unheard) requests.push({ rule, instance: id, cluster });
   await requestReconciles(ctx, requests);
+  await announceNow(ctx, { rule, instance: id });
 
   const now = ctx.now();
   const { settleMs, retryMaxMs } = ctx.settings;

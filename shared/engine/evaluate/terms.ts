@@ -43,7 +43,7 @@ export function termAfter(
     // An instance that has gone back to an earlier event, after a drop, is in an eventless term until a new one comes.
     const isNew =
       !term || event.hash !== previous?.input?.order.hash || event.received !== previous.input.order.received;
-    if (isNew) return { number, event, action, reason, ...first };
+    if (isNew) return { number, event, source: answered?.input.event.source, action, reason, ...first };
   }
   if (!term || term.eventless) return term;
   if (event && !term.generations) return { ...term, action, reason, ...first };

@@ -65,6 +65,8 @@ export async function troublesOf(
       }
     }
   }
+  const unsent = (await ctx.tables.receivers.get(KEYS.receiver(rule.key)))?.value.trouble;
+  if (unsent) troubles.set("", { code: unsent.reason.code, message: unsent.reason.message, at: unsent.since });
   const sources = new Map<string, string>();
   for await (const { value } of ctx.tables.instances.list(PARTITIONS.instances(rule.key))) {
     sources.set(value.id, value.identity.cluster);

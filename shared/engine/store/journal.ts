@@ -58,6 +58,8 @@ export interface Term {
   /** Rises with each term of the instance, to about the time at which the term began. */
   number: number;
   event: EventRef;
+  /** The event's `source`, which a tombstone has nowhere else. */
+  source?: string | undefined;
   /** The term began with an expiry, an edit or a drop, so nothing in it is `event`'s doing. */
   eventless?: true | undefined;
   /** The last decision on the event, unless that would forget one that worked. */

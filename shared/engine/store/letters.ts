@@ -20,11 +20,13 @@ export async function postLetter(ctx: Context, letter: DeadLetter): Promise<void
   await ctx.tables.letters.set(letter, { expiresAt: ctx.now() + ctx.settings.letterMs });
   const { id, step, reason } = letter;
   ctx.metrics.count("dead_letters", { step });
-  const about =
-    step === "decode" || step === "sweep"
-      ? {}
-      : { rule: letter.rule, subject: "subject" in letter ? letter.subject : letter.identity.subject };
+  const about = "rule" in letter ? { rule: letter.rule, subject: subjectOfLetter(letter) } : {};
   ctx.log.error({ letter: id, ...about, reason }, `${step} failed`);
+}
+
+function subjectOfLetter(letter: Extract<DeadLetter, { rule: string }>): string {
+  if (letter.step === "notify") return letter.notice.subject;
+  return letter.step === "deliver" ? letter.subject : letter.identity.subject;
 }
 
 /** Whether the stored instance or delivery has yet to get past the failure that the letter tells of. */

@@ -12,11 +12,13 @@ import type { Identity } from "../../model/identity.ts";
 import type { Owned } from "../../model/inventory.ts";
 import type { Json, JsonObject } from "../../model/json.ts";
 import type { Kind } from "../../model/kind-names.ts";
+import type { Notice } from "../../model/notification.ts";
 import type { Problem, Reason } from "../../model/problem.ts";
 import type { Withdrawal } from "../../model/rule.ts";
 import type { ClusterChange, DeliveryStatus, InstanceStatus } from "../../model/status.ts";
 import type { Trace } from "../../model/trace.ts";
 import type { DeliveryPast, InstancePast } from "./journal.ts";
+import type { DeliveryNews, Entered, HeardRule } from "./outbox.ts";
 
 /** Per identity, the greatest wins. */
 export interface Order {
@@ -93,6 +95,8 @@ export interface Instance extends InstancePast {
   retry: boolean;
   /** The instance was decided from its members, which the conditional write of this record does not cover. */
   usedMembers?: true | undefined;
+  /** Since when its status has been `waiting`. */
+  waitingSince?: number | undefined;
   /** When it is to be decided again in any case. */
   wakeAt?: number | undefined;
   /** Of the event that led to this generation. */
@@ -133,6 +137,7 @@ export interface Delivery extends DeliveryRef, DeliveryPast, LastRender, LastAtt
   hasLetter: boolean;
   /** The delivery has been stuck, and has not settled since. */
   inStuckIndex?: true | undefined;
+  news?: DeliveryNews | undefined;
   /** When the present effort began, for the back-off. */
   since: number;
   updatedAt: number;
@@ -250,6 +255,8 @@ export type DeadLetter = { id: string; at: number; reason: Reason } & (
   | { step: "evaluate"; rule: string; identity: Identity; input: Input | undefined }
   | ({ step: "deliver"; subject: string; eventId: string | undefined; generation?: number } & DeliveryRef)
   | { step: "sweep"; task: Task }
+  /** `rule` is the Notification. */
+  | { step: "notify"; rule: string; target: string; topic: string; notice: Notice }
 );
 
 /** A person has dropped this letter while its instance or delivery stayed failed. */
@@ -341,6 +348,10 @@ export type Task = { id: string; since: number; progress?: TaskProgress; stalls?
   | { type: "wake"; rule: string | undefined; cluster: string | undefined }
   | { type: "observe" }
   | { type: "tidy" }
+  /** A look at an instance, for its Notifications. */
+  | { type: "announce"; rule: string; instance: string }
+  /** The sending of all that one Notification has to tell. */
+  | { type: "notify"; rule: string }
   /** Of one object of the management cluster, by its `objectKey`, or else of all. */
   | { type: "report"; object: string | undefined }
   /** Never due. It marks that someone has had a turn, until it expires. */
@@ -410,6 +421,8 @@ export interface CatalogHead {
   holds: StoredApproval[];
   /** Rules that have left the catalog, and may still have objects. Format 1 has no such list. */
   removed?: RemovedRule[] | undefined;
+  /** By name, when each Notification, pending approval and rejected object came. Only a catalog with Notifications has it. */
+  entered?: Record<string, Entered> | undefined;
   /** No record here was first written in format 1. An import takes this from the backup's head. */
   neverFormat1?: true | undefined;
 }
@@ -433,6 +446,8 @@ export interface RemovedRule {
   rule: string;
   /** The last that it had. Its deliveries may have stored an earlier one. */
   withdrawal: Withdrawal;
+  /** What Notifications go by, if there were any when the rule left. */
+  heardAs?: HeardRule | undefined;
 }
 
 /** How a rule's object in the management cluster was when it was deleted. */

@@ -7,6 +7,7 @@ import { parkedWith } from "../../model/target.ts";
 import type { Codec } from "./codec.ts";
 import { JOURNAL_KEYS, JOURNAL_PARTITIONS } from "./journal.ts";
 import { createJournalTables, type JournalTables } from "./journal-tables.ts";
+import { OUTBOX_KEYS, OUTBOX_PARTITIONS, type Outbox, type Receiver } from "./outbox.ts";
 import type * as Records from "./records.ts";
 import { Table } from "./table.ts";
 
@@ -20,6 +21,7 @@ function hashOfName(name: string): string {
 /** A partition's name up to any slash says which table it belongs to. */
 export const PARTITIONS = {
   ...JOURNAL_PARTITIONS,
+  ...OUTBOX_PARTITIONS,
   instances: (rule: string): string => `instance/${hashOfName(rule)}`,
   deliveries: (rule: string): string => `delivery/${hashOfName(rule)}`,
   listings: (rule: string): string => `listing/${hashOf(rule)}`,
@@ -55,6 +57,7 @@ export function tableOf({ partition }: Key): string {
 
 export const KEYS = {
   ...JOURNAL_KEYS,
+  ...OUTBOX_KEYS,
   instance: (rule: string, id: string): Key => ({ partition: PARTITIONS.instances(rule), id }),
   delivery: ({ rule, instance, cluster }: Records.DeliveryRef): Key => ({
     partition: PARTITIONS.deliveries(rule),
@@ -112,6 +115,8 @@ export const TAGS = {
   read: ({ kind, name }: { kind: string; name: string }): string => `read/${hashOf([kind, name])}`,
   /** Deliveries that wait for a permit. */
   awaitingPermit: (name: string): string => `slot/${hashOf(name)}`,
+  /** The outboxes from which a Notification has something to send. */
+  unsent: (notification: string): string => `unsent/${hashOfName(notification)}`,
   drift: (cluster: string): string => `drift/${hashOf(cluster)}`,
 } as const;
 
@@ -172,6 +177,8 @@ export interface Tables extends JournalTables {
   permits: Table<Records.Permits>;
   seats: Table<Records.Seats>;
   links: Table<Records.Link>;
+  outboxes: Table<Outbox>;
+  receivers: Table<Receiver>;
   stuckIndex: Table<Records.StuckEntry>;
   ruleClusterIndex: Table<Records.RuleClusterEntry>;
 }
@@ -210,6 +217,8 @@ export function createTables(codec: Codec): Tables {
       id: `${instance}/${codec.digest(body)}`,
     })),
     links: new Table<Records.Link>(codec, KEYS.link),
+    outboxes: new Table<Outbox>(codec, KEYS.outbox),
+    receivers: new Table(codec, ({ notification }) => KEYS.receiver(notification)),
     stuckIndex: new Table<Records.StuckEntry>(codec, KEYS.stuckEntry),
     ruleClusterIndex: new Table<Records.RuleClusterEntry>(codec, KEYS.ruleClusterEntry),
     permits: new Table(codec, ({ name }) => KEYS.permits(name)),

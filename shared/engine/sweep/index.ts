@@ -6,10 +6,11 @@ import { pollDependency, spreadCatalog } from "../catalog/refresh.ts";
 import { probe } from "../clusters/probe.ts";
 import type { Context } from "../context.ts";
 import { admitWaiting } from "../deliver/permits.ts";
-import { awaitsReadiness, recheckAt } from "../deliver/record.ts";
+import { awaitsReadiness, catchUpOnNews, recheckAt } from "../deliver/record.ts";
 import { requestFor, requestReconciles } from "../deliver/requests.ts";
 import { settleSeats } from "../evaluate/seats.ts";
 import { settle } from "../evaluate/settle.ts";
+import { tendOutbox } from "../notify/give-up.ts";
 import { PAYLOADS } from "../store/codec.ts";
 import { LEASED_ELSEWHERE, underLease } from "../store/lease.ts";
 import type { Delivery } from "../store/records.ts";
@@ -24,7 +25,7 @@ const MOST_RUNNING = 2048;
  * An edit makes thousands of these rows due at once. Only a few are worked on at a time, or their requests would stand
  * in line ahead of every task's, and would outlast the call.
  */
-const NUMEROUS = new Set(["instance", "delivery"]);
+const NUMEROUS = new Set(["instance", "delivery", "outbox"]);
 const NUMEROUS_AT_ONCE = 32;
 /** A row that takes longer is probably waiting for a cluster, and gives its permit to the next. */
 const PERMIT_MS = 1000;
@@ -119,6 +120,8 @@ function handleDue(ctx: Context, key: Key): Promise<void> {
       return whenDue(tables.permits, admitWaiting);
     case "seat":
       return whenDue(tables.seats, settleSeats);
+    case "outbox":
+      return whenDue(tables.outboxes, tendOutbox);
     case PAYLOADS:
       return ctx.codec.collect(key);
     default:
@@ -127,6 +130,7 @@ function handleDue(ctx: Context, key: Key): Promise<void> {
 }
 
 async function requestDelivery(ctx: Context, stored: Stored<Delivery>): Promise<void> {
+  if (await catchUpOnNews(ctx, stored)) return;
   const { rule, instance, cluster, status, drift, refreshMs } = stored.value;
   // A render that finds nothing new stores nothing, so the next one is scheduled here.
   const resting = status === "failed" || (status === "delivered" && !drift && recheckAt(ctx, stored.value) > ctx.now());

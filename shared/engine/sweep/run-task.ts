@@ -13,6 +13,8 @@ import { evaluateInstance } from "../evaluate/commit.ts";
 import { evaluateGroup, GROUP_INTERVAL_MS } from "../evaluate/group.ts";
 import { postMessageLetter, tryMessage } from "../evaluate/index.ts";
 import { report } from "../management/report.ts";
+import { runAnnouncement } from "../notify/instances.ts";
+import { sendNotices } from "../notify/send.ts";
 import { backOff, HOUR_MS } from "../settings.ts";
 import { postLetter } from "../store/letters.ts";
 import type { Task, TaskProgress } from "../store/records.ts";
@@ -78,14 +80,18 @@ async function perform(ctx: Context, task: Task, progress: TaskProgress): Promis
     }
     case "tidy":
       return tidy(ctx);
+    case "announce":
+      return runAnnouncement(ctx, task);
+    case "notify":
+      // The index of tags may not have the newest outbox yet.
+      return (await sendNotices(ctx, task.rule)) ?? onceMoreAt(ctx, task);
     case "report":
       return report(ctx, task);
     case "wake": {
       const clusters = task.cluster ? [task.cluster] : [...(await ctx.catalogs.current()).clusters.keys(), ANY_REMOTE];
       await forEach(clusters, (cluster) => wakeParked(ctx, cluster, task.rule));
       // Another process goes on parking deliveries until its view of the pauses is fresh, so look once more then.
-      const freshAt = task.since + 2 * ctx.settings.cacheMs;
-      return freshAt > ctx.now() ? freshAt : undefined;
+      return onceMoreAt(ctx, task);
     }
     case "turn":
       return undefined;
@@ -107,6 +113,12 @@ async function perform(ctx: Context, task: Task, progress: TaskProgress): Promis
       return undefined;
     }
   }
+}
+
+/** When caches and indexes will have caught up with what added the task, unless they have. */
+function onceMoreAt(ctx: Context, { since }: Task): number | undefined {
+  const freshAt = since + 2 * ctx.settings.cacheMs;
+  return freshAt > ctx.now() ? freshAt : undefined;
 }
 
 /** A weighing keeps its own progress and counts its own stalls, so for the task each of its steps is an advance. */

@@ -49,3 +49,8 @@ export function extendTurn(ctx: Context, name: string, lastsMs: number): Promise
   const since = ctx.now();
   return ctx.tables.tasks.set({ id: `turn/${name}`, type: "turn", since }, { expiresAt: since + lastsMs });
 }
+
+/** For the caller whose turn it is. */
+export async function endTurn(ctx: Context, name: string): Promise<void> {
+  await ctx.tables.tasks.remove({ partition: PARTITIONS.tasks, id: `turn/${name}` });
+}

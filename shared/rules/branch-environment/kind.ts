@@ -73,6 +73,7 @@ function rolesOf(blueprint: Blueprint): NamedRole[] {
       triggers: [],
       decide: (input) => decideReport(blueprint, input),
       render: ({ state }, read) => renderReport(blueprint, state, read),
+      onlyReports: true,
     }),
   ];
 }

@@ -1,5 +1,6 @@
 // Each Kubernetes Event and each alert is an instance of its own, so that an unsendable report delays nothing else.
 
+import { escapeForSlack } from "../../content/slack.ts";
 import { MESSAGE, type Post } from "../../destinations/message/effect.ts";
 import { backOff } from "../../helpers/back-off.ts";
 import type { Decision, Message } from "../../model/decision.ts";
@@ -102,6 +103,8 @@ async function postOf(
   const text = `${alert.prefix ? `${alert.prefix} : ` : ""}${about.kind} ${subjectOf(about)} in ${where}: ${message}`;
   if (alert.sink === "text") return { url, contentType: "text/plain; charset=utf-8", body: text };
   const body =
-    alert.sink === "slack" ? { attachments: [{ text, color: COLORS[code], author_name: "fairlead" }] } : { text };
+    alert.sink === "slack"
+      ? { attachments: [{ text: escapeForSlack(text), color: COLORS[code], author_name: "fairlead" }] }
+      : { text };
   return { url, contentType: "application/json", body: JSON.stringify(body) };
 }

@@ -44,6 +44,7 @@ export function ruleOf(policy: Policy, ...furtherInputs: unknown[]): Rule {
         triggers: [],
         decide: (input, read) => lost(input, read) ?? decideReport(policy, input, read),
         render: (input, read) => renderReport(policy, input, read),
+        onlyReports: true,
       }),
     ],
     prunePolicy: { withdrawal: "leave", ownsNothing: true },

@@ -22,5 +22,8 @@ export async function openEngine({ storeKey, ...runtime }: Runtime): Promise<Con
     storeKey: await storeKey.read(),
   };
   const { store, queues, keyring } = await openAwsState(options, clock);
-  return createEngine({ ...runtime, store, queues, keyring, clock, signal: new AbortController().signal });
+  return createEngine(
+    { ...runtime, store, queues, keyring, clock, signal: new AbortController().signal },
+    Object.values(queueUrls()),
+  );
 }

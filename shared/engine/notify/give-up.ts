@@ -1,0 +1,71 @@
+// Notices that become dead letters, and come back from there.
+
+import { hashOf } from "../../model/hash.ts";
+import type { Notification } from "../../model/notification.ts";
+import type { Reason } from "../../model/problem.ts";
+import type { Context } from "../context.ts";
+import { HOUR_MS } from "../settings.ts";
+import { postLetter } from "../store/letters.ts";
+import type { Outbox } from "../store/outbox.ts";
+import type { DeadLetter } from "../store/records.ts";
+import type { Stored } from "../store/table.ts";
+import { KEYS } from "../store/tables.ts";
+import { changeOutbox, indexOf, wakeSender } from "./outbox.ts";
+
+const TRIED_MS = 24 * HOUR_MS;
+
+/** The letters come first, so a crash loses no notice. */
+export async function giveUp(
+  ctx: Context,
+  { key: rule, target }: Notification,
+  outbox: Outbox,
+  entries: Outbox["unsent"],
+  reason: Reason,
+): Promise<void> {
+  for (const { notice } of entries) {
+    const letter = { id: hashOf(notice.id).slice(0, 12), at: ctx.now(), reason, rule, target, notice };
+    await postLetter(ctx, { ...letter, step: "notify", topic: outbox.topic });
+  }
+  const ids = new Set(entries.map(({ notice }) => notice.id));
+  await changeOutbox(ctx, outbox, (row) => ({
+    ...row,
+    unsent: row.unsent.filter(({ notice }) => !ids.has(notice.id)),
+  }));
+}
+
+/** For a row that is due: gives up what has been tried for a day, and makes up for a lost wake-up. */
+export async function tendOutbox(ctx: Context, stored: Stored<Outbox>): Promise<void> {
+  const outbox = stored.value;
+  const { notifications } = (await ctx.catalogs.current()).revision;
+  const notification = notifications.find(({ key }) => key === outbox.notification);
+  const trouble = (await ctx.tables.receivers.get(KEYS.receiver(outbox.notification)))?.value.trouble;
+  // A pause does not count, and nor does a time in which fairlead itself was down.
+  const failingSince = Math.min(outbox.failingSince ?? Infinity, trouble?.since ?? Infinity);
+  const lastTry = Math.min(trouble?.retryAt ?? 0, ctx.now());
+  const spent = outbox.unsent.filter(({ since }) => Math.max(since, failingSince) + TRIED_MS <= lastTry);
+  await wakeSender(ctx, outbox.notification);
+  if (notification && trouble && spent.length > 0) {
+    const reason = { code: trouble.reason.code, message: `it was tried for a day: ${trouble.reason.message}` };
+    return giveUp(ctx, notification, outbox, spent, reason);
+  }
+  await ctx.tables.outboxes.reschedule(stored, indexOf(ctx, outbox));
+}
+
+/** Puts the notice back in its place, with its id and its sequence, for another day of tries. */
+export async function sendAgain(ctx: Context, letter: DeadLetter & { step: "notify" }): Promise<void> {
+  const { rule: notification, topic, notice } = letter;
+  const blank: Outbox = {
+    notification,
+    topic,
+    last: { type: "mended", version: "" },
+    sequence: notice.sequence,
+    unsent: [],
+  };
+  await ctx.tables.outboxes.update(KEYS.outbox(blank), (outbox = blank) => {
+    const others = outbox.unsent.filter((each) => each.notice.id !== notice.id);
+    const unsent = [...others, { notice, since: ctx.now() }].sort((a, b) => a.notice.sequence - b.notice.sequence);
+    const next = { ...outbox, unsent };
+    return [next, indexOf(ctx, next)];
+  });
+  await wakeSender(ctx, notification);
+}

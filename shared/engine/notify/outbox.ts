@@ -1,0 +1,104 @@
+// Turns what is found to be so into notices, each once.
+
+import { hashOf } from "../../model/hash.ts";
+import type { Notice, NoticeData, Notification } from "../../model/notification.ts";
+import type { Context } from "../context.ts";
+import { isDryRun } from "../deliver/dry-run.ts";
+import { backOff, HOUR_MS } from "../settings.ts";
+import type { Outbox } from "../store/outbox.ts";
+import type { Index, Stored } from "../store/table.ts";
+import { KEYS, TAGS } from "../store/tables.ts";
+import { addTask } from "../sweep/tasks.ts";
+
+/** Something that is so now. It is told once for each `version`, and again after anything else has been so. */
+export interface Fact {
+  /** `mended` is never told. It lets the same trouble be told when it comes back. */
+  type: Outbox["last"]["type"];
+  version: string;
+  /** It was so before the Notification came. */
+  isPast: boolean;
+  subject: string;
+  data: NoticeData;
+}
+
+/**
+ * `find` is called after the row has been read, and the row is written only if it is unchanged. Otherwise: (1) this worker
+ * finds an instance ready, and stalls; (2) another worker tells of its withdrawal; (3) this worker tells "ready" after that.
+ * Test: "a stalled worker does not tell of readiness after the withdrawal".
+ */
+export async function tell(
+  ctx: Context,
+  notification: Notification,
+  topic: string,
+  find: (last: Outbox["last"] | undefined) => Promise<Fact | undefined> | Fact | undefined,
+): Promise<void> {
+  if (isDryRun(ctx, (await ctx.catalogs.current()).revision)) return;
+  const blank = { notification: notification.key, topic, sequence: 0, unsent: [] };
+  for (;;) {
+    const stored = await ctx.tables.outboxes.get(KEYS.outbox(blank));
+    const outbox = stored?.value ?? blank;
+    const last = stored?.value.last;
+    const fact = await find(last);
+    if (!fact || (fact.type === last?.type && fact.version === last.version)) return;
+    const notice = noticeOf(ctx, notification, outbox, fact);
+    if (!notice && !isWorthNoting(fact, last)) return;
+    const next: Outbox = {
+      ...outbox,
+      last: { type: fact.type, version: fact.version },
+      sequence: notice?.sequence ?? outbox.sequence,
+      unsent: notice ? [...outbox.unsent, { notice, since: notice.at }] : outbox.unsent,
+    };
+    if (!(await saveOutbox(ctx, stored, next))) continue;
+    if (notice) await wakeSender(ctx, notification.key);
+    return;
+  }
+}
+
+/** Of what is not told, only that is kept which decides what is told next. */
+function isWorthNoting({ type }: Fact, last: Outbox["last"] | undefined): boolean {
+  if (type === "instance.failed" || type === "instance.stuck") return false;
+  return last !== undefined || type === "cluster.unreachable";
+}
+
+function noticeOf(
+  ctx: Context,
+  { key, types }: Notification,
+  outbox: Pick<Outbox, "topic" | "sequence">,
+  { type, isPast, subject, data }: Fact,
+): Notice | undefined {
+  if (type === "mended" || isPast || !types.has(type)) return undefined;
+  const at = ctx.now();
+  // Taking the time keeps the sequence rising after a row has expired.
+  const sequence = Math.max(at, outbox.sequence + 1);
+  const id = hashOf([ctx.settings.installation, key, outbox.topic, sequence, type]);
+  return { id, type, subject, sequence, at, data };
+}
+
+export function saveOutbox(
+  ctx: Context,
+  stored: Stored<Outbox> | undefined,
+  outbox: Outbox,
+): Promise<Stored<Outbox> | undefined> {
+  return ctx.tables.outboxes.swap(stored, outbox, indexOf(ctx, outbox));
+}
+
+/** Reads, changes and writes a row that exists, until no other writer comes between. */
+export function changeOutbox(ctx: Context, row: Outbox, change: (outbox: Outbox) => Outbox): Promise<void> {
+  return ctx.tables.outboxes.update(KEYS.outbox(row), (outbox) => {
+    const next = outbox && change(outbox);
+    return next && [next, indexOf(ctx, next)];
+  });
+}
+
+/** The sender finds a row by its tag. Being due is only the net under a wake-up that was lost. */
+export function indexOf(ctx: Context, { notification, unsent: [first], last }: Outbox): Index {
+  const now = ctx.now();
+  if (first)
+    return { tag: TAGS.unsent(notification), dueAt: backOff(now, first.since, ctx.settings.settleMs, HOUR_MS) };
+  // An instance can stay ready for years, and must not be told of again.
+  return last.type === "instance.ready" ? {} : { expiresAt: now + ctx.settings.letterMs };
+}
+
+export function wakeSender(ctx: Context, notification: string): Promise<void> {
+  return addTask(ctx, `notify/${hashOf(notification)}`, { type: "notify", rule: notification });
+}

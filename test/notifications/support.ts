@@ -1,0 +1,52 @@
+// Factories for Notifications, and the engine with a receiver that the test owns.
+import { running } from "../automation/support.ts";
+import { remotesWith } from "../support/remotes.ts";
+
+export const notification = (spec: object = {}, name = "tell", namespace = "default") => ({
+  apiVersion: "fairlead.dev/v1alpha1",
+  kind: "Notification",
+  metadata: { name, namespace },
+  spec: { to: { cloudEvents: { secretRef: { name } } }, ...spec },
+});
+
+export const address = (
+  name = "tell",
+  stringData: object = { url: `https://${name}.test/` },
+  namespace = "default",
+) => ({
+  apiVersion: "v1",
+  kind: "Secret",
+  metadata: { name, namespace },
+  stringData,
+});
+
+/** The stepped engine, whose messages end in `posts` in place of the network. `receiver.answer` is what each gets. */
+export async function telling(documents: { kind: string }[], shared = {}) {
+  const posts = [];
+  const receiver = { answer: (_post): object => ({ status: "done" }), tries: 0 };
+  const converge = async ({ effect: { spec } }) => {
+    const post = { ...spec, json: JSON.parse(spec.body) };
+    const answer = receiver.answer(post) as { status: string };
+    receiver.tries++;
+    if (answer.status === "done") posts.push(post);
+    return { ...answer, inventory: [], changes: [] };
+  };
+  const destinations = remotesWith({}).destinations.map((each) =>
+    each.type === "message" ? { ...each, converge } : each,
+  );
+  const engine = await running(documents, { destinations, ...shared });
+  const events = (name = "tell") => posts.filter(({ url }) => url === `https://${name}.test/`).map(({ json }) => json);
+  return {
+    ...engine,
+    posts,
+    receiver,
+    events,
+    /** Lets every task have its turn, and gives what the receiver has had, as `type subject`. */
+    async told(name = "tell") {
+      for (const ms of [1000, 3000, 11_000]) await engine.pass(ms);
+      return events(name).map(({ type, subject }) => `${type.replace("dev.fairlead.", "")} ${subject}`);
+    },
+  };
+}
+
+export const DOWN = { status: "waiting", reason: { code: "WebhookDown", message: "the webhook answered 503" } };
