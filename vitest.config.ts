@@ -14,7 +14,7 @@ const QUICK = [
   "test/git/forges.test.ts",
   "test/images/{credentials,registry,yaml}.test.ts",
   "test/network/proxy-rules.test.ts",
-  "test/notifications/{instances,sending,offline}.test.ts",
+  "test/notifications/{instances,sending}.test.ts",
   "test/profiles/ordering.test.ts",
   "test/reload/{decisions,webhook}.test.ts",
   "test/serverless/{cache,capacity}.test.ts",

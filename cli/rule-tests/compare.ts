@@ -11,6 +11,7 @@ export function compare(expected: RuleTest["expect"], plan: Plan, reveal: boolea
   return [
     ...compareErrors(expected.errors, plan),
     ...compareActions(expected.actions, plan),
+    ...compareNotifications(expected.notifications, plan),
     ...compareObjects(expected.objects, plan, reveal),
   ];
 }
@@ -31,6 +32,25 @@ function compareActions(expected: string[] | undefined, { decisions }: Plan): st
   const actions = decisions.map(({ action }) => action);
   if (!expected || expected.join() === actions.join()) return [];
   return ["the actions differ:", `  - ${expected.join(", ") || "none"}`, `  + ${actions.join(", ") || "none"}`];
+}
+
+/** An entry that names no Notification stands for all that would be told so. */
+function compareNotifications(expected: RuleTest["expect"]["notifications"], plan: Plan): string[] {
+  const unclaimed = new Set(plan.notifications);
+  const missing = (expected ?? []).filter(({ type, subject, notification: name }) => {
+    const found = (plan.notifications ?? []).filter(
+      (each) =>
+        each.type === type && each.subject === subject && (!name || `/${each.notification}`.endsWith(`/${name}`)),
+    );
+    for (const each of found) unclaimed.delete(each);
+    return found.length === 0;
+  });
+  return [
+    ...missing.map(({ type, subject }) => `missing notification: ${type} for "${subject}"`),
+    ...(expected ? [...unclaimed] : []).map(
+      ({ notification, type, subject }) => `unexpected notification: ${type} for "${subject}" from ${notification}`,
+    ),
+  ];
 }
 
 function compareObjects(expected: RuleTest["expect"]["objects"], plan: Plan, reveal: boolean): string[] {

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { JsonObject } from "../../shared/model/json.ts";
+import { NOTICE_TYPES } from "../../shared/model/notification.ts";
 import { A_PLAN_TIME, planTimeOf } from "../plan-time.ts";
 
 const object = z.custom<JsonObject>((value) => typeof value === "object" && !Array.isArray(value), "must be a map");
@@ -37,6 +38,9 @@ export const ruleTestSchema = z.strictObject({
   expect: z.strictObject({
     objects: z.array(z.strictObject({ cluster: text, partial: z.boolean().default(false), object })),
     actions: z.array(z.enum(["Create", "Delete", "Skip", "Wait", "Fail"])).optional(),
+    notifications: z
+      .array(z.strictObject({ type: z.enum(NOTICE_TYPES), subject: z.string(), notification: text }))
+      .optional(),
     errors: z.array(z.string().min(1, "must not be empty")).default([]),
   }),
 });

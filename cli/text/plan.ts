@@ -29,6 +29,9 @@ export function planLines(plan: Plan, shown: Shown, writeYaml: (value: Json) => 
     ...(plan.outputs ?? []).flatMap(({ rule, subject, cluster, outputs }) =>
       outputLines(outputs).map((line) => `${rule} for "${subject}" in ${cluster}: ${line}`),
     ),
+    ...(plan.notifications ?? []).map(
+      ({ notification, type, rule, subject }) => `${notification}: ${type}: ${rule} for "${subject}"`,
+    ),
     ...(shown.misses ? plan.misses.map(missText) : unmatchedLines(plan)),
     ...plan.findings.map(
       ({ rule, subject, matched, reason }) => `${rule}: ${subject}: ${matched ? "match" : "no match"}: ${reason}`,

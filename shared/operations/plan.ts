@@ -25,6 +25,7 @@ import { type ObjectRef, refOf } from "../model/objects.ts";
 import { describeReason, type Problem, type Reason } from "../model/problem.ts";
 import type { LaterDecision, PlanClock } from "./plan-clock.ts";
 import { plannedDecisions } from "./planned-decisions.ts";
+import { type PlannedNotice, plannedNotices } from "./planned-notices.ts";
 import { type PlannedObject, PlannedObjects } from "./planned-objects.ts";
 
 /** The `event` of a decision that a rule makes by itself. */
@@ -40,6 +41,8 @@ export interface Plan {
   later?: LaterDecision[];
   /** The `outputs` of each delivery that has any. */
   outputs?: { rule: string; subject: string; cluster: string; outputs: JsonObject }[];
+  /** What each Notification would last be told of each instance. */
+  notifications?: PlannedNotice[];
   /** Why the other rules passed each event by. */
   misses: { event: string; rule: string; reason: string }[];
   /** What the rules that poll made of each ref, pull request or image. */
@@ -130,7 +133,8 @@ export async function planEvents(
   }
 
   const objects = new PlannedObjects(revision, events, reveal);
-  for (const instance of await instancesOf(ctx, revision)) {
+  const halts = new Map((await instancesOf(ctx, revision)).map((instance) => [instance, [] as Halt[]]));
+  for (const [instance, ownHalts] of halts) {
     const { rule, wanted, status, reason } = instance;
     if (status === "failed" || status === "waiting") fail(rule, reason);
     if (!wanted) continue;
@@ -149,6 +153,7 @@ export async function planEvents(
       if (secrecy.hidden) onHidden?.(secrecy.hidden);
       // What is unsupported is among the warnings already.
       if (effect instanceof Halt && effect.reason.code !== "Unsupported") fail(rule, effect.reason);
+      if (effect instanceof Halt) ownHalts.push(effect);
       if (!effect || effect instanceof Halt) continue;
       const shown = (text: string): string => (reveal ? text : textWithoutHidden(text, secrecy.hidden));
       if (effect.outputs)
@@ -169,6 +174,8 @@ export async function planEvents(
       }
     }
   }
+  if (revision.notifications.length > 0)
+    plan.notifications = [...halts].flatMap(([instance, ownHalts]) => plannedNotices(catalog, instance, ownHalts));
   return { ...plan, objects: objects.all };
 }
 

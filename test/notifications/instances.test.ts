@@ -153,7 +153,7 @@ describe("a Notification", () => {
   test("that is new does not announce the past, and does announce what follows", async () => {
     const engine = await telling([automation()]);
     theirs(engine, "stuck");
-    await engine.handle(create("ann"), create("stuck"), create("gone"), event("shop", "bad", { type: "create" }));
+    await engine.handle(create("ann"), create("stuck"), create("gone"), event("shop", "bad", { data: {} }));
     await engine.handle(end("gone"));
     await engine.publish([automation(), ...TELL]);
     await engine.api.pause({});
@@ -169,7 +169,7 @@ describe("a Notification", () => {
 
   test("sends nothing in a dry run", async () => {
     const engine = await telling([automation(), ...TELL], { settings: { ...DEFAULT_SETTINGS, dryRun: true } });
-    await engine.handle(create("ann"), event("shop", "bad", { type: "create" }));
+    await engine.handle(create("ann"), event("shop", "bad", { data: {} }));
     expect(await engine.told()).toEqual([]);
     expect(await engine.letters()).toHaveLength(1);
   });

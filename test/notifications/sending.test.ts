@@ -63,7 +63,7 @@ describe("a receiver that is down", () => {
     expect(letter.reason.message).toBe("it was tried for a day: the webhook answered 503");
     engine.receiver.answer = () => ({ status: "done" });
     expect(await engine.told()).toEqual([]);
-    await engine.api.replay([letter.id]);
+    await engine.api.replay(letter.id);
     expect(await engine.told()).toEqual(["instance.ready ann"]);
     expect([engine.events()[0].id, await engine.letters()]).toEqual([id, []]);
   });

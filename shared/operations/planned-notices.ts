@@ -1,0 +1,33 @@
+// What Notifications would last be told of an instance, if every cluster took what the plan shows.
+
+import type { Catalog } from "../engine/catalog/catalog.ts";
+import { heardRule, hearersOf } from "../engine/notify/hearing.ts";
+import type { Instance } from "../engine/store/records.ts";
+import type { Halt } from "../model/halt.ts";
+import type { NoticeType } from "../model/notification.ts";
+
+export interface PlannedNotice {
+  notification: string;
+  type: NoticeType;
+  rule: string;
+  subject: string;
+}
+
+/** `halts` are those of its renders. */
+export function plannedNotices(catalog: Catalog, instance: Instance, halts: Halt[]): PlannedNotice[] {
+  const { rule, identity } = instance;
+  const { ownsNothing, reports } = heardRule(catalog, rule);
+  const type = typeOf(instance, halts);
+  if (!type || reports.includes(identity.key[0] ?? "") || (ownsNothing && type === "instance.withdrawn")) return [];
+  return hearersOf(catalog, rule)
+    .filter(({ types }) => types.has(type))
+    .map(({ key }) => ({ notification: key, type, rule, subject: identity.subject }));
+}
+
+function typeOf({ status, wanted, generation, createdGeneration }: Instance, halts: Halt[]): NoticeType | undefined {
+  if (status === "failed" || halts.some(({ action }) => action === "Fail")) return "instance.failed";
+  if (status === "waiting" || halts.length > 0) return "instance.stuck";
+  if (wanted?.targets.length) return "instance.ready";
+  const hasWantedSomething = generation !== createdGeneration;
+  return status === "deleted" && hasWantedSomething ? "instance.withdrawn" : undefined;
+}
