@@ -4,18 +4,19 @@ import { problemCollector, RULE_TEST } from "../../shared/engine/catalog/revisio
 import type { Document } from "../../shared/model/document.ts";
 import type { CloudEvent } from "../../shared/model/event.ts";
 import { type Hidden, withoutHidden } from "../../shared/model/hidden.ts";
-import { at, type Json, stringifyJson } from "../../shared/model/json.ts";
+import { at, type Json } from "../../shared/model/json.ts";
 import type { Limits } from "../../shared/model/limits.ts";
 import { errorsOf, type Location, messageOf, type Problem } from "../../shared/model/problem.ts";
 import { resolveName } from "../../shared/operations/reports.ts";
 import { checkSpec } from "../../shared/schema/check.ts";
-import { compileFiles, readCatalogFiles } from "../../shared/system/files.ts";
+import { readCatalogFiles } from "../../shared/system/files.ts";
 import { planOffline } from "../../shared/system/offline.ts";
 import { eventFrom, readValues } from "../input.ts";
 import { planTimeOf } from "../plan-time.ts";
 import { problemText } from "../text/common.ts";
 import { laterText } from "../text/plan.ts";
 import { compare } from "./compare.ts";
+import { compileWithGiven } from "./given.ts";
 import { type RuleTest, ruleTestSchema } from "./schema.ts";
 
 export interface TestResult {
@@ -63,11 +64,7 @@ async function runOne(document: Document, { limits, reveal }: Options): Promise<
 
   const { file } = document.locate([]);
   const beside = (path: string): string => resolve(dirname(file), path);
-  const given = spec.given.map((object, index) => ({
-    path: `${file} (spec.given[${index}])`,
-    text: stringifyJson(object, 2),
-  }));
-  const revision = await compileFiles(spec.rules.map(beside), limits, given);
+  const revision = await compileWithGiven(spec.rules.map(beside), { file, given: spec.given }, limits);
   const broken = errorsOf(revision.problems);
   if (broken.length > 0) return broken.map(problemText);
 

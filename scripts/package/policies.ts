@@ -1,5 +1,6 @@
 import type { Cluster } from "../../shared/model/cluster.ts";
 import type { Json, JsonObject } from "../../shared/model/json.ts";
+import type { SecretsManagerSpec } from "../../shared/rules/stored-secret/schema.ts";
 
 export interface PolicyOptions {
   reach: string[];
@@ -44,8 +45,11 @@ export function checkInboxSource(arn: string): string {
 export function policiesFor(
   clusters: Cluster[],
   { reach, inboxSource, subnet }: PolicyOptions,
+  secrets: SecretsManagerSpec[] = [],
 ): { optional: JsonObject; clusterPolicies: Json[] | undefined } {
-  const needed = clusters.flatMap(arnOf).filter((arn) => !reach.some((pattern) => covers(pattern, arn)));
+  const needed = [...clusters.flatMap(arnOf), ...secrets.flatMap(arnsOfSecret)].filter(
+    (arn) => !reach.some((pattern) => covers(pattern, arn)),
+  );
   const Resources: JsonObject = {};
   for (const [index, arns] of inChunks([...new Set([...reach, ...needed])].sort()).entries()) {
     const statements = [...new Set(arns.map(serviceOf))].map((service) => ({
@@ -64,7 +68,9 @@ export function policiesFor(
   if (subnet.length > 0) Resources.NetworkPolicy = managedPolicy([{ Action: NETWORK_ACTIONS, Resource: "*" }]);
   const clusterPolicies = Object.keys(Resources).map((Ref) => ({ Ref }));
   if (clusterPolicies.length > POLICIES_PER_ROLE) {
-    throw new Error(`an IAM role cannot name all ${needed.length} clusters: cover them by a pattern with --reach`);
+    throw new Error(
+      `an IAM role cannot name all ${needed.length} clusters and secrets: cover them by a pattern with --reach`,
+    );
   }
   if (inboxSource.length > 0) Resources.InboxPolicy = inboxPolicy(inboxSource);
   return { optional: { Resources }, clusterPolicies: clusterPolicies.length > 0 ? clusterPolicies : undefined };
@@ -78,11 +84,13 @@ export function ownArn(service: string, resource: string, region: string = pseud
 function arnOf({ access }: Cluster): string[] {
   // With a role, it is the role that describes the cluster.
   if (access.type === "eks") return [access.roleArn ?? ownArn("eks", `cluster/${access.name}`, access.region)];
-  if (access.type !== "secretsManager") return [];
-  // A secret's whole ARN ends in six random characters, which a user may or may not have copied.
-  const { secretId } = access;
-  if (secretId.startsWith("arn:")) return [secretId, `${secretId}-??????`];
-  return [ownArn("secretsmanager", `secret:${secretId}-??????`)];
+  return access.type === "secretsManager" ? arnsOfSecret({ name: access.secretId }) : [];
+}
+
+/** A secret's whole ARN ends in six random characters, which a user may or may not have copied. */
+function arnsOfSecret({ name, region }: SecretsManagerSpec): string[] {
+  if (name.startsWith("arn:")) return [name, `${name}-??????`];
+  return [ownArn("secretsmanager", `secret:${name}-??????`, region)];
 }
 
 /** The stack's own account and region are not known yet, so only a `*` covers those. */

@@ -7,14 +7,17 @@ import type { Document, SourceFile } from "../../shared/model/document.ts";
 import { isSecret } from "../../shared/model/objects.ts";
 import type { Problem } from "../../shared/model/problem.ts";
 import { errorsOf } from "../../shared/model/problem.ts";
+import type { SecretsManagerSpec } from "../../shared/rules/stored-secret/schema.ts";
 import { compileFiles } from "../../shared/system/files.ts";
 import { CatalogError } from "../../shared/system/library.ts";
 import { LAYER_PROGRAMS, type LayerProgram } from "./layer.ts";
+import { checkVaultLogins, namedSecrets } from "./stored-secrets.ts";
 import { expectedWatches } from "./watch-runs.ts";
 
 export interface Rules {
   files: SourceFile[];
   clusters: KnownCluster[];
+  secrets: SecretsManagerSpec[];
   /** About how many it will need. */
   watches: number;
   warnings: Problem[];
@@ -36,6 +39,7 @@ export async function readRules(paths: string[], settings: Settings, provided: L
   return {
     files: withShortPaths(files),
     clusters: [...revision.clusters.values()],
+    secrets: namedSecrets(revision),
     watches: expectedWatches(revision),
     warnings: problems,
   };
@@ -67,8 +71,10 @@ function clusterKeyOf({ ref: { kind, namespace, name } }: Document): string {
   return kind === "FairleadCluster" ? `${namespace || "default"}/${name}` : "";
 }
 
-function lambdaProblems({ documents, clusters }: Revision): Problem[] {
+function lambdaProblems(revision: Revision): Problem[] {
+  const { documents, clusters } = revision;
   const { problems, report } = problemCollector();
+  checkVaultLogins(revision, report);
   for (const document of documents.values()) {
     if (isSecret(document.ref)) {
       const message = `the Secret ${document.ref.name} goes into the package as it is, for anyone who may read sweep's code`;

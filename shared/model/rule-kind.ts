@@ -26,6 +26,11 @@ export interface DocumentKind {
   keepsUnknownFields?: boolean;
   /** Without it, template text is refused throughout the `spec`. */
   templates?: TemplateFields;
+  /**
+   * Its document stands in the catalog for an object of the same name, labels and annotations, and with these fields. The
+   * rest of that object is the state of its rule's one standing instance. Until there is one, whatever reads the object waits.
+   */
+  standsFor?(document: Document): JsonObject;
   /** The fields that its upstream CRD has in `status`, from how the rule is doing in each of its clusters. */
   status?(clusters: { cluster: Cluster; trouble: string | undefined }[]): JsonObject;
 }

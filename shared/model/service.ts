@@ -3,6 +3,7 @@ declare const API: unique symbol;
 /** Names something that a rule can ask for with `Reader.use`, and carries its type. */
 export interface Service<Api> {
   readonly name: string;
+  readonly privileged?: true;
   readonly [API]?: Api;
 }
 
@@ -17,6 +18,15 @@ export function engineService<Api>(name: string): Service<Api> {
  */
 export function remoteService<Api>(name: string): Service<Api | undefined> {
   return { name };
+}
+
+/** A remote service that reads secrets with fairlead's own identity. No plan has it, since a plan's rules are not in force. */
+export function privilegedService<Api>(name: string): Service<Api | undefined> {
+  return { name, privileged: true };
+}
+
+export function forPlans(providers: Provider[]): Provider[] {
+  return providers.filter(({ service }) => !service.privileged);
 }
 
 export interface Provider {

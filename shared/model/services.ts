@@ -1,5 +1,6 @@
 // What the engine offers every rule through `Reader.use`.
 
+import type { Allowance } from "./allowance.ts";
 import type { Download, Files, Kustomization } from "./artifact.ts";
 import type { Clock } from "./clock.ts";
 import type { Query } from "./cluster.ts";
@@ -32,6 +33,9 @@ export const ARTIFACTS = engineService<{
   unpack(archive: Buffer): Promise<Files>;
   kustomize(kustomization: Kustomization): Promise<string>;
 }>("artifacts");
+
+/** What the operator lets the objects of a management cluster name. A change comes only with a restart. */
+export const ALLOWANCES = engineService<{ allowStoredSecret: Allowance[] }>("allowances");
 
 export const CLOCK = engineService<Pick<Clock, "calendar" | "after">>("clock");
 

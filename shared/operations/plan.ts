@@ -3,6 +3,7 @@ import { warningsOn } from "../engine/catalog/advice.ts";
 import { decideStanding } from "../engine/catalog/refresh.ts";
 import type { Revision } from "../engine/catalog/revision.ts";
 import { printState, triggersOf } from "../engine/catalog/roles.ts";
+import { NOT_READ_YET } from "../engine/catalog/stand-ins.ts";
 import type { Context } from "../engine/context.ts";
 import { type DeliveryPreview, previewDelivery } from "../engine/deliver/preview.ts";
 import { evaluateInstance } from "../engine/evaluate/commit.ts";
@@ -27,6 +28,7 @@ import type { LaterDecision, PlanClock } from "./plan-clock.ts";
 import { plannedDecisions } from "./planned-decisions.ts";
 import { type PlannedNotice, plannedNotices } from "./planned-notices.ts";
 import { type PlannedObject, PlannedObjects } from "./planned-objects.ts";
+import { unreadWarnings } from "./unread.ts";
 
 /** The `event` of a decision that a rule makes by itself. */
 const NO_EVENT = "(none)";
@@ -84,8 +86,12 @@ export async function planEvents(
   await ctx.tables.head.set({ number: 1, revision: revision.id, holds: [] });
   await ctx.catalogs.reload(revision);
   const catalog = await ctx.catalogs.current();
-  const plan: Plan = { ...emptyPlan(), warnings: [...revision.problems, ...warningsOn(revision, events)] };
+  const plan: Plan = {
+    ...emptyPlan(),
+    warnings: [...revision.problems, ...warningsOn(revision, events), ...unreadWarnings(revision)],
+  };
   const fail = (rule: string, reason: Reason): void => {
+    if (reason.code === NOT_READ_YET) return;
     const message = describeReason(reason);
     if (!plan.errors.some((error) => error.rule === rule && error.message === message))
       plan.errors.push({ rule, message });

@@ -9,6 +9,7 @@ import { notificationKind } from "../rules/notification/kind.ts";
 import { reloadKind } from "../rules/reload/kind.ts";
 import { reloadDelivered } from "../rules/reload/rule.ts";
 import { secretSyncKind } from "../rules/secret-sync/kind.ts";
+import { storedSecretKind } from "../rules/stored-secret/kind.ts";
 
 export const KINDS: RuleKind[] = [
   eventTriggerKind(reloadDelivered),
@@ -19,6 +20,7 @@ export const KINDS: RuleKind[] = [
   imageUpdateKind,
   automationKind,
   notificationKind,
+  storedSecretKind,
 ];
 
 export const KIND_COUNTERS: KindCounter[] = KINDS.flatMap(({ counters = [] }) => counters);

@@ -11,7 +11,7 @@ import type { CloudEvent } from "../model/event.ts";
 import type { Hidden } from "../model/hidden.ts";
 import type { Limits } from "../model/limits.ts";
 import type { Queue } from "../model/queue.ts";
-import { provide } from "../model/service.ts";
+import { forPlans, provide } from "../model/service.ts";
 import { PINNED } from "../model/services.ts";
 import { NO_LOG, NO_METRICS } from "../model/telemetry.ts";
 import { type Plan, planEvents } from "../operations/plan.ts";
@@ -46,7 +46,7 @@ export function planOffline(revision: Revision, events: CloudEvent[], options: O
     queues: { events: NOWHERE, deliveries: NOWHERE },
     keyring: createKeyring(generateKey()),
     artifacts: createArtifacts(DEFAULT_SETTINGS),
-    services: [pinned, ...(options.remotes ? remotes.services : [])],
+    services: [pinned, ...(options.remotes ? forPlans(remotes.services) : [])],
     destinations: options.remotes ? remotes.destinations : remotes.destinations.map(withoutPreview),
     marks: MARKS,
     log: NO_LOG,

@@ -37,6 +37,7 @@ const EVERYTHING = {
   delivery: "sveltos",
   dryRun: true,
   settings: { "max-deletions": 1_000_000, "approve-removals": false },
+  allowStoredSecret: { shop: ["https://vault.example.com", "secret/data/shop/*"] },
   rules: { configMap: "rules" },
   rbac: {
     adopt: true,
@@ -82,6 +83,14 @@ describe.skipIf(!helm)("the chart", () => {
     const matchLabels = { "app.kubernetes.io/name": "fairlead", "app.kubernetes.io/instance": "fairlead" };
     expect([metadata.name, spec.selector]).toEqual(["fairlead", { matchLabels }]);
     expect(spec.template.metadata.labels).toMatchObject(matchLabels);
+  });
+
+  test("passes each pattern of allowStoredSecret as a flag", async () => {
+    const { args } = ofKind(await render(EVERYTHING), "Deployment")[0].spec.template.spec.containers[0];
+    expect(args.filter((arg: string) => arg.startsWith("--allow-stored-secret"))).toEqual([
+      "--allow-stored-secret=shop=https://vault.example.com",
+      "--allow-stored-secret=shop=secret/data/shop/*",
+    ]);
   });
 
   test.each([EVERYTHING, AGENT, { aws: AWS, replicas: 3 }])("passes only flags that exist (%#)", async (values) => {

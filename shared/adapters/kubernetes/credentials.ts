@@ -10,7 +10,7 @@ import type { PluginUser } from "./plugins.ts";
 
 export type ClusterCredentials = Exclude<Credentials, { type: "directory" } | AwsAccess>;
 
-const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
+export const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 export async function endpointOf(credentials: ClusterCredentials, user: PluginUser): Promise<Endpoint> {
   switch (credentials.type) {

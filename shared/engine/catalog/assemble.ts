@@ -9,8 +9,10 @@ import type { CatalogSource } from "../store/records.ts";
 import { PARTITIONS } from "../store/tables.ts";
 import { choose } from "./cluster-sets.ts";
 import { showsVersion } from "./clusters.ts";
+import { fetchedSince } from "./fetched.ts";
 import { missingPrograms } from "./programs.ts";
 import { compileRevision, type Revision } from "./revision.ts";
+import { withoutStrayContent } from "./stand-ins.ts";
 
 export interface Ingredients {
   /** What is in force, unless nothing is or it does not compile here. */
@@ -21,7 +23,7 @@ export interface Ingredients {
   observation: Observation | undefined;
 }
 
-/** The next revision, from the files, the management cluster and what probes found. It is `running` if nothing differs. */
+/** The next revision, from the files, the management cluster, and what probes found and rules fetched. It is `running` if nothing differs. */
 export async function assemble(ctx: Context, ingredients: Ingredients): Promise<Revision> {
   // What probes found is a row for each cluster, which many catalogs have no use for.
   if (ingredients.running && !followsProbes(ingredients.running)) {
@@ -46,6 +48,7 @@ async function assembleWith(
   const base: CatalogSource = {
     files: files ?? previous?.files ?? [],
     versions,
+    fetched: await fetchedSince(ctx, running, previous),
     ...(previous?.selections && { selections: previous.selections }),
     ...(previous?.lineages && { lineages: previous.lineages }),
     ...(delivery === "sveltos" && { delivery }),
@@ -99,12 +102,12 @@ async function probed(ctx: Context): Promise<Probed> {
 }
 
 /** A revision includes only the versions that its rules can see, so that other versions make no new revision. */
-function visible({ clusters }: Revision, source: CatalogSource): CatalogSource {
+function visible({ clusters, standIns }: Revision, source: CatalogSource): CatalogSource {
   const shown = Object.entries(source.versions).filter(([key]) => {
     const cluster = clusters.get(key);
     return cluster && showsVersion(cluster);
   });
-  return { ...source, versions: Object.fromEntries(shown) };
+  return { ...withoutStrayContent(standIns, source), versions: Object.fromEntries(shown) };
 }
 
 function namesOther(a: Revision, b: Revision): boolean {

@@ -64,9 +64,10 @@ export function selectWithin(revision: Revision, namespace: string, selector: Re
 /** Where an object is to be had: in the catalog, which may lack it, or else in the management cluster. */
 function placeOf(
   ctx: Context,
-  { documents, management }: Revision,
+  { documents, standIns, management }: Revision,
   ref: ObjectRef,
 ): { document: Document | undefined } | { management: KnownCluster } {
+  if (standIns.has(objectKey(ref))) return { document: documents.get(objectKey(ref)) };
   // Without a namespace, a built-in kind's key is that of "default", whose objects answer for no other namespace.
   const unplaced = documents.get(objectKey({ ...ref, namespace: "" }));
   // Where others write rules and clusters, each in a namespace of their own, no Secret can be in all namespaces.
@@ -76,8 +77,9 @@ function placeOf(
   return isInCatalog ? { document } : { management };
 }
 
-function fingerprintOf(document: Document | undefined): string {
-  return hashOnce(document, () => document?.object);
+/** To wait for an object's content is not the same as to find that the object is missing. */
+function fingerprintOf({ standIns }: Revision, ref: ObjectRef, document: Document | undefined): string {
+  return !document && standIns.has(objectKey(ref)) ? "awaited" : hashOnce(document, () => document?.object);
 }
 
 /** Finds an object in the catalog, or else in the management cluster. */
@@ -87,7 +89,7 @@ export async function findObject(
   ref: ObjectRef,
 ): Promise<{ document: Document | undefined; fingerprint: string }> {
   const place = placeOf(ctx, revision, ref);
-  if ("document" in place) return { ...place, fingerprint: fingerprintOf(place.document) };
+  if ("document" in place) return { ...place, fingerprint: fingerprintOf(revision, ref, place.document) };
   const object = await askCluster(ctx, revision, place.management, (api) => api.get(ref, ctx.signal));
   return { document: object && { ...liveDocument(object), ref }, fingerprint: LIVE + hashOf(object ?? null) };
 }
@@ -102,7 +104,7 @@ export function fingerprintWithoutAsking(
   const read = JSON.parse(text) as Read;
   if (read[0] !== "object") return catalogFingerprint(revision, rule, read);
   const place = placeOf(ctx, revision, read[1]);
-  return "document" in place ? fingerprintOf(place.document) : undefined;
+  return "document" in place ? fingerprintOf(revision, read[1], place.document) : undefined;
 }
 
 /** A Flux source as people write it. Only its copy in the cluster says where its artifact is. */

@@ -15,6 +15,7 @@ import { CLUSTER_SET, type ClusterSet, compileClusterSet } from "./cluster-sets.
 import { CLUSTER_KINDS, type KnownCluster } from "./clusters.ts";
 import { checkObject, liveDocument, readDocuments } from "./documents.ts";
 import { faultyPatterns } from "./patterns.ts";
+import { filledIn, findStandIns, type StandIns } from "./stand-ins.ts";
 import { acceptedBy, addUnrendered } from "./unrendered.ts";
 
 /** One state of the rules, templates and clusters, validated and compiled. */
@@ -24,6 +25,8 @@ export interface Revision extends KeyedClusters {
   source: CatalogSource;
   /** By `objectKey`. */
   documents: Map<string, Document>;
+  /** The objects that other documents stand for. Each is among the `documents` once its content has been fetched. */
+  standIns: StandIns;
   clusterSets: Map<string, ClusterSet>;
   management: KnownCluster | undefined;
   rules: Map<string, Rule>;
@@ -80,6 +83,7 @@ export async function compileRevision(
     const namespace = !kind ? ref.namespace : kind.namespaced ? ref.namespace || "default" : "";
     claim(documents, objectKey({ ...ref, namespace }), document, report);
   }
+  const standIns = findStandIns(understood, documents, report);
   const ofKind = (kind: KindRef): Document[] => [...documents.values()].filter(({ ref }) => is(ref)(kind));
 
   const named = new Map<string, KnownCluster>();
@@ -102,7 +106,8 @@ export async function compileRevision(
   }
 
   const input = {
-    documents: [...documents.values()],
+    // Without what was fetched, so that no value in a store can keep the catalog from compiling.
+    documents: [...documents.values(), ...[...standIns.values()].map(({ outline }) => outline)],
     clusters: [...clusters.values()],
     clusterSets: new Map([...clusterSets].map(([name, { selected }]) => [name, selected])),
     delivery: source.delivery ?? ("direct" as DeliveryMode),
@@ -124,7 +129,8 @@ export async function compileRevision(
   return {
     id: randomUUID(),
     source,
-    documents,
+    documents: new Map([...documents, ...filledIn(standIns, source)]),
+    standIns,
     clusters,
     clusterKeys,
     clusterSets,

@@ -3,9 +3,11 @@ import { type Cluster, ClusterError, type Credentials } from "../../model/cluste
 import type { Connection } from "../../model/connection.ts";
 import { entriesOf } from "../../model/document.ts";
 import { hashOf } from "../../model/hash.ts";
+import { type ObjectRef, objectKey } from "../../model/objects.ts";
 import { isSopsEncrypted, SOPS_FAULT } from "../../model/sops.ts";
 import { findObject, LIVE } from "../catalog/reads.ts";
 import type { Revision } from "../catalog/revision.ts";
+import { notFetched } from "../catalog/stand-ins.ts";
 import type { Connections, Context } from "../context.ts";
 import type { Parts } from "../parts.ts";
 
@@ -70,9 +72,11 @@ export class ConnectionPool implements Connections {
 async function credentialsOf(ctx: Context, revision: Revision, { access }: Cluster): Promise<Credentials | Missing> {
   if (access.type !== "kubeconfigSecret") return access;
   const { namespace, key, prefer = [], otherwise } = access;
-  const find = (name: string): ReturnType<typeof findObject> =>
-    findObject(ctx, revision, { apiVersion: "v1", kind: "Secret", namespace, name });
+  const refTo = (name: string): ObjectRef => ({ apiVersion: "v1", kind: "Secret", namespace, name });
+  const find = (name: string): ReturnType<typeof findObject> => findObject(ctx, revision, refTo(name));
   const first = await find(access.name);
+  const awaited = !first.document && revision.standIns.get(objectKey(refTo(access.name)));
+  if (awaited) return { missing: notFetched(awaited).message };
   const { document } = first.document || !otherwise || otherwise === access.name ? first : await find(otherwise);
   const secret = `the kubeconfig Secret ${namespace}/${document?.ref.name ?? access.name}`;
   if (!document) {

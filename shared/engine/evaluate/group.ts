@@ -1,6 +1,7 @@
 import { forEach } from "../../helpers/concurrency.ts";
 import type { Identity } from "../../model/identity.ts";
 import { isGroup } from "../../model/identity.ts";
+import { publishIfFetched } from "../catalog/fetched.ts";
 import { hasActedOn } from "../catalog/roles.ts";
 import type { Context } from "../context.ts";
 import type { Instance } from "../store/records.ts";
@@ -18,6 +19,7 @@ export const GROUP_INTERVAL_MS = 1000;
 export async function evaluateGroup(ctx: Context, rule: string, group: Identity): Promise<Evaluated> {
   const evaluated = await evaluateInstance(ctx, rule, group);
   const { decision, secret } = evaluated;
+  await publishIfFetched(ctx, rule);
   if (decision.action === "Wait" || decision.action === "Fail") {
     const stuck = (await ctx.tables.instances.get(KEYS.instance(rule, evaluated.instance)))?.value;
     if (stuck) await noteObstacle(ctx, stuck, stuck.wanted && stuck.generation);

@@ -22,7 +22,8 @@ export function objectsOf({ source }: Pick<Revision, "source">): Objects {
 export function referredBy(revision: Revision): Map<string, ObjectRef> {
   const read = objectsOf(revision);
   const refs = [...revision.rules.values()].flatMap(({ describe }) => describe?.refers ?? []);
-  const isWritten = (ref: ObjectRef): boolean => revision.documents.has(objectKey(ref)) && !read.has(objectKey(ref));
+  const isWritten = (ref: ObjectRef): boolean =>
+    revision.standIns.has(objectKey(ref)) || (revision.documents.has(objectKey(ref)) && !read.has(objectKey(ref)));
   const wanted = refs.filter((ref) => HOLDERS.some((kind) => sameKind(kind, ref)) && !isWritten(ref));
   return new Map(wanted.map((ref) => [objectKey(ref), ref]));
 }

@@ -8,6 +8,7 @@ import { ENCRYPTED, isSopsEncrypted, SOPS_FAULT } from "../../model/sops.ts";
 import type { Guard } from "../../model/source.ts";
 import { catalogFingerprint, findObject, type Read } from "../catalog/reads.ts";
 import type { Revision } from "../catalog/revision.ts";
+import { notFetched } from "../catalog/stand-ins.ts";
 import { askCluster, listAll } from "../clusters/health.ts";
 import type { Context } from "../context.ts";
 import type { MemoValues, Reads } from "../store/records.ts";
@@ -48,7 +49,10 @@ export class Recording {
   async findReadable(ref: ObjectRef, as?: string): Promise<Document | undefined> {
     const { ctx, options } = this;
     const document = await this.find(ref);
-    const { management } = options.revision;
+    const { management, standIns } = options.revision;
+    // A rule that may go without the object would otherwise withdraw what it has made of it.
+    const awaited = !document && standIns.get(objectKey(ref));
+    if (awaited) throw new Halt("Wait", notFetched(awaited));
     // The server refuses a user who may not read the object, whether or not the object exists.
     if (as && management && ctx.connections.canAsk(management) && (!document || document.live))
       await askCluster(ctx, options.revision, management, (api) => api.get(ref, ctx.signal, as));

@@ -3,7 +3,16 @@
 import { ArtifactError } from "../../model/artifact.ts";
 import { objectAt } from "../../model/json.ts";
 import type { Service } from "../../model/service.ts";
-import { ARTIFACTS, CLOCK, CREDENTIALS, DELIVERED, INSTANCES, SCRIPTS, SEATS } from "../../model/services.ts";
+import {
+  ALLOWANCES,
+  ARTIFACTS,
+  CLOCK,
+  CREDENTIALS,
+  DELIVERED,
+  INSTANCES,
+  SCRIPTS,
+  SEATS,
+} from "../../model/services.ts";
 import { dependentOf } from "../deliver/links.ts";
 import { openInstances } from "./instances.ts";
 import { occupancyOf } from "./occupancy.ts";
@@ -14,6 +23,8 @@ function entry<Api>(service: Service<Api>, open: (recording: Recording) => Api):
 }
 
 const ENGINE_SERVICES = new Map<Service<unknown>, (recording: Recording) => unknown>([
+  entry(ALLOWANCES, ({ ctx }) => ctx.settings),
+
   entry(CLOCK, ({ ctx }) => ctx.clock),
 
   entry(CREDENTIALS, (recording) => ({

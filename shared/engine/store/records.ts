@@ -385,6 +385,8 @@ export interface CatalogSource {
   objects?: JsonObject[];
   /** The errors of those that are left out, or are here in their last good version. */
   rejected?: Problem[];
+  /** By `objectKey`, the content of each object that a document stands for. */
+  fetched?: Record<string, JsonObject>;
   /** The clusters that each ClusterSet has selected. */
   selections?: Record<string, string[]>;
   /** Of each cluster that has been renamed, rebuilt or restored. Any other goes by its name. */

@@ -5,6 +5,7 @@ import { rulesConcerned } from "../../engine/catalog/dependencies.ts";
 import { removedAfter } from "../../engine/catalog/head.ts";
 import { impactsToApprove } from "../../engine/catalog/pending-approvals.ts";
 import { decideStanding, refreshRule } from "../../engine/catalog/refresh.ts";
+import { NOT_READ_YET } from "../../engine/catalog/stand-ins.ts";
 import { recentChanges } from "../../engine/clusters/records.ts";
 import type { Context } from "../../engine/context.ts";
 import { evaluateGroup } from "../../engine/evaluate/group.ts";
@@ -24,6 +25,7 @@ import { describeReason, errorsOf, type Reason } from "../../model/problem.ts";
 import type { Foresight } from "../../model/views/remedies.ts";
 import { plannedDecisions } from "../planned-decisions.ts";
 import { resolveName } from "../reports.ts";
+import { unreadWarnings } from "../unread.ts";
 import { changesOf, type Worlds } from "./delivery-changes.ts";
 import { proposedRevision } from "./proposal.ts";
 import { type Sandbox, sandboxOf } from "./sandbox.ts";
@@ -49,6 +51,7 @@ export async function preview(real: Context, request: PreviewRequest): Promise<P
     partial: false,
   };
   const fail = (rule: string, reason: Reason): void => {
+    if (reason.code === NOT_READ_YET) return;
     const message = describeReason(reason);
     const known = result.errors.some((error) => error.rule === rule && error.message === message);
     if (!known && result.errors.length < 100) result.errors.push({ rule, message });
@@ -60,7 +63,11 @@ export async function preview(real: Context, request: PreviewRequest): Promise<P
   const events = request.events.map((event) =>
     checkEvent({ ...(cluster && { cluster }), ...event }, limits, real.now()),
   );
-  result.warnings = [...revision.problems, ...warningsOn(revision, events)];
+  result.warnings = [
+    ...revision.problems,
+    ...warningsOn(revision, events),
+    ...unreadWarnings(revision, running.revision),
+  ];
 
   const timeUp = AbortSignal.timeout(PREVIEW_MS);
   const signal = AbortSignal.any([real.signal, timeUp]);

@@ -8,6 +8,7 @@ import type { DeliveryRef } from "../../engine/store/records.ts";
 import type { Cluster } from "../../model/cluster.ts";
 import type { Connection } from "../../model/connection.ts";
 import type { Queue } from "../../model/queue.ts";
+import { forPlans } from "../../model/service.ts";
 import { NO_LOG, NO_METRICS } from "../../model/telemetry.ts";
 import { Overlay } from "./overlay.ts";
 
@@ -55,6 +56,7 @@ export function sandboxOf(real: Context, running: Catalog, signal: AbortSignal):
   };
   const overlay = new Overlay(real.store);
   const queues = { events: queue, deliveries: queue };
-  const ctx = createContext({ ...real, store: overlay, queues, log: NO_LOG, metrics: NO_METRICS, signal });
+  const services = forPlans(real.services);
+  const ctx = createContext({ ...real, store: overlay, queues, services, log: NO_LOG, metrics: NO_METRICS, signal });
   return { ctx: { ...ctx, connections: new Borrowed(real, running) }, overlay, requested };
 }
