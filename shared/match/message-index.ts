@@ -2,6 +2,7 @@ import type { Attributes } from "../model/event.ts";
 import { ATTRIBUTES, type Criteria } from "./criteria.ts";
 import { CriteriaTable } from "./criteria-table.ts";
 import { LiteralFinder } from "./literal-finder.ts";
+import { type Branch, type Node, PackedTree } from "./packed-tree.ts";
 
 interface Entry<T> {
   criteria: Criteria;
@@ -16,9 +17,6 @@ interface Pending {
   /** The choices that the path to this entry's node has not checked yet. */
   choices: Choice[];
 }
-
-/** Holds the entries that require every literal on the way to it. The usual leaf is just its one entry. */
-type Node = number | { entries: number[]; children?: Map<number, Node> };
 
 /** An entry is filed under every literal of a choice, so that each further level multiplies its places. */
 const MAX_PLACES = 256;
@@ -35,7 +33,7 @@ export class MessageIndex<T> {
   readonly #criteria: CriteriaTable;
   readonly #values: T[];
   readonly #finders: { attribute: keyof Attributes; first: number; finder: LiteralFinder }[] = [];
-  readonly #root: Node;
+  readonly #tree: PackedTree;
 
   constructor(entries: Entry<T>[]) {
     this.#criteria = new CriteriaTable(entries.map(({ criteria }) => criteria));
@@ -55,7 +53,7 @@ export class MessageIndex<T> {
       }
       if (numbers.size > 0) this.#finders.push({ attribute, first, finder: new LiteralFinder([...numbers.keys()]) });
     }
-    this.#root = buildTree(pending, lengths);
+    this.#tree = new PackedTree(buildTree(pending, lengths), lengths.length);
   }
 
   /** The distinct values of the matching entries, in the order of the entries. */
@@ -64,8 +62,7 @@ export class MessageIndex<T> {
     for (const { attribute, first, finder } of this.#finders) {
       for (const literal of finder.find(attributes[attribute])) literals.push(first + literal);
     }
-    const candidates: number[] = [];
-    collect(this.#root, literals, candidates);
+    const candidates = this.#tree.entriesUnder(literals);
     if (candidates.length > 1) candidates.sort((a, b) => a - b);
     const values: T[] = [];
     for (const [place, candidate] of candidates.entries()) {
@@ -76,26 +73,11 @@ export class MessageIndex<T> {
   }
 }
 
-function collect(node: Node, literals: readonly number[], candidates: number[]): void {
-  if (typeof node === "number") {
-    candidates.push(node);
-    return;
-  }
-  const { entries, children } = node;
-  for (const entry of entries) candidates.push(entry);
-  if (!children) return;
-  for (const literal of literals) {
-    const child = children.get(literal);
-    if (child !== undefined) collect(child, literals, candidates);
-  }
-}
-
-function buildTree(all: Pending[], lengths: readonly number[]): Node {
+function buildTree(all: Pending[], lengths: readonly number[]): Branch {
   const places = new Array<number>(all.length).fill(1);
 
-  function build(group: Pending[], depth: number): Node {
-    if (depth > 0 && group.length === 1) return (group[0] as Pending).entry;
-    if (depth >= MAX_DEPTH) return { entries: group.map(({ entry }) => entry) };
+  function build(group: Pending[], depth: number): Branch {
+    if (depth >= MAX_DEPTH) return { entries: group.map(({ entry }) => entry), children: new Map() };
     const costOf = costsWithin(group, lengths);
     const entries: number[] = [];
     const filed = new Map<number, Pending[]>();
@@ -113,8 +95,9 @@ function buildTree(all: Pending[], lengths: readonly number[]): Node {
         filed.set(literal, siblings);
       }
     }
-    const children = new Map([...filed].map(([literal, siblings]) => [literal, build(siblings, depth + 1)]));
-    return children.size > 0 ? { entries, children } : { entries };
+    const nodeOf = (siblings: Pending[]): Node =>
+      siblings.length === 1 ? (siblings[0] as Pending).entry : build(siblings, depth + 1);
+    return { entries, children: new Map([...filed].map(([literal, siblings]) => [literal, nodeOf(siblings)])) };
   }
 
   return build(all, 0);

@@ -2,7 +2,7 @@
 
 import { didYouMean } from "../../helpers/suggest.ts";
 import { type Criteria, compilePattern, explainCriteria, MessageIndex } from "../../match/messaging.ts";
-import { attributesOf, type CloudEvent, clusterOf, resourceChangeOf } from "../../model/event.ts";
+import { type Attributes, attributesOf, type CloudEvent, clusterOf, resourceChangeOf } from "../../model/event.ts";
 import type { Miss } from "../../model/explanation.ts";
 import type { Identity } from "../../model/identity.ts";
 import type { Reason } from "../../model/problem.ts";
@@ -31,12 +31,13 @@ export interface Route {
   identity: Identity;
 }
 
-/** A source with all that listens to it. Among thousands, each further look-up for an event would wait for memory. */
-interface Audience {
-  source: Source;
-  listeners: Listener[];
-  outside: (Pick<OnOutsideEvent, "route"> & { rule: string; parent: string | undefined })[];
-}
+/**
+ * What the index gives for a source: the rules that listen to it in clusters, or one that takes it from outside. Among thousands
+ * of rules each further object on an event's way is a wait for memory, so the second sort holds all that a route needs.
+ */
+type Audience =
+  | { source: Source; listeners: Listener[] }
+  | { source: Source; rule: string; route: OnOutsideEvent["route"]; parent: string | undefined };
 
 /** What a router needs of the catalog. */
 interface InForce {
@@ -49,51 +50,47 @@ export class Router {
   readonly listeners: Listener[] = [];
   readonly #inForce: InForce;
   readonly #criteria = new Map<Source, Criteria[]>();
-  readonly #byKind = new Map<string, Set<Audience>>();
+  readonly #byKind = new Map<string, Audience[]>();
   readonly #index: MessageIndex<Audience>;
 
   constructor(inForce: InForce) {
     this.#inForce = inForce;
-    const audiences = new Map<Source, Audience>();
-    const audienceOf = (source: Source): Audience => {
-      if (!audiences.has(source)) audiences.set(source, { source, listeners: [], outside: [] });
-      return audiences.get(source) as Audience;
-    };
-    for (const source of inForce.revision.sources) audienceOf(source);
+    const bySource = new Map<Source, Audience[]>(inForce.revision.sources.map((source) => [source, []]));
+    const listenersOf = new Map<Source, Listener[]>();
     for (const binding of inForce.bindings.values()) {
       const rule = binding.rule.key;
-      for (const { source, route, parent } of triggersOf(binding.rule, "outside event")) {
-        audienceOf(source).outside.push({ rule, route, parent: parent && instanceId(rule, parent) });
-      }
+      for (const { source, route, parent } of triggersOf(binding.rule, "outside event"))
+        append(bySource, source, { source, rule, route, parent: parent && instanceId(rule, parent) });
       for (const { source, clusters, route } of subscriptionsOf(binding.rule)) {
         const listener = { ...binding, source, clusters: new Set(clusters), route };
         this.listeners.push(listener);
-        audienceOf(source).listeners.push(listener);
+        append(listenersOf, source, listener);
       }
     }
-    for (const [source, audience] of audiences) {
-      const compile = (entry: object): Criteria =>
-        Object.fromEntries(Object.entries(entry).map(([name, pattern]) => [name, compilePattern(pattern as string)]));
-      this.#criteria.set(source, source.messages.map(compile));
-      for (const { apiVersion, kind } of source.queries) {
-        const key = `${apiVersion}/${kind}`;
-        this.#byKind.set(key, (this.#byKind.get(key) ?? new Set<Audience>()).add(audience));
+    for (const [source, listeners] of listenersOf) append(bySource, source, { source, listeners });
+
+    const entries: { criteria: Criteria; value: Audience }[] = [];
+    for (const [source, audiences] of bySource) {
+      // A source that no rule uses still matches, and `explain` says so.
+      if (audiences.length === 0) audiences.push({ source, listeners: [] });
+      const messages = source.messages.map(criteriaOf);
+      this.#criteria.set(source, messages);
+      const kinds = new Set(source.queries.map(({ apiVersion, kind }) => `${apiVersion}/${kind}`));
+      for (const value of audiences) {
+        for (const criteria of messages) entries.push({ criteria, value });
+        for (const kind of kinds) append(this.#byKind, kind, value);
       }
     }
-    this.#index = new MessageIndex(
-      [...this.#criteria].flatMap(([source, entries]) =>
-        entries.map((criteria) => ({ criteria, value: audienceOf(source) })),
-      ),
-    );
+    this.#index = new MessageIndex(entries);
   }
 
   sourcesFor(event: CloudEvent): Source[] {
-    return this.#audiencesOf(event).map(({ source }) => source);
+    return [...new Set(this.#audiencesOf(event).map(({ source }) => source))];
   }
 
   #audiencesOf(event: CloudEvent): Audience[] {
     const ref = resourceChangeOf(event)?.ref;
-    if (ref) return [...(this.#byKind.get(`${ref.apiVersion}/${ref.kind}`) ?? [])];
+    if (ref) return this.#byKind.get(`${ref.apiVersion}/${ref.kind}`) ?? [];
     const attributes = attributesOf(event);
     const matched = this.#index.match(attributes);
     // Sveltos compares an EventSource's subject with the NATS subscription, such as `orders.>`.
@@ -105,11 +102,13 @@ export class Router {
   route(event: CloudEvent): Route[] {
     const named = clusterOf(event);
     const routes: Route[] = [];
-    for (const { outside, listeners } of this.#audiencesOf(event)) {
-      for (const { rule, route, parent } of outside) {
+    for (const audience of this.#audiencesOf(event)) {
+      if ("route" in audience) {
+        const { rule, route, parent } = audience;
         routes.push({ rule, identity: parent ? { ...route(event), parent } : route(event) });
+        continue;
       }
-      for (const { rule, revision, clusters, route } of listeners) {
+      for (const { rule, revision, clusters, route } of audience.listeners) {
         for (const key of named === undefined
           ? clusters
           : this.#inForce.keysOf(named).filter((each) => clusters.has(each))) {
@@ -128,10 +127,10 @@ export class Router {
       if (!reached.has(rule.key))
         misses.push({ rule: rule.key, reason: rule.describe?.idle ?? this.#missOf(rule, event) });
     }
-    for (const { source, listeners, outside } of this.#audiencesOf(event)) {
-      if (listeners.length + outside.length > 0) continue;
+    for (const audience of this.#audiencesOf(event)) {
+      if ("route" in audience || audience.listeners.length > 0) continue;
       const message = "it matches, but no rule uses it in any cluster";
-      misses.push({ rule: `EventSource/${source.name}`, reason: { code: "Unused", message } });
+      misses.push({ rule: `EventSource/${audience.source.name}`, reason: { code: "Unused", message } });
     }
     return misses;
   }
@@ -175,6 +174,14 @@ export class Router {
     const text = reasons?.map(({ message }) => message).join("; or ") || "it has no messagingMatchCriteria";
     return { code: reasons?.[0]?.code ?? "NoCriteria", message: `${title}: ${text}` };
   }
+}
+
+function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
+  if (!lists.get(key)?.push(item)) lists.set(key, [item]);
+}
+
+function criteriaOf(patterns: Partial<Attributes>): Criteria {
+  return Object.fromEntries(Object.entries(patterns).map(([name, pattern]) => [name, compilePattern(pattern)]));
 }
 
 function titleOf({ title, name }: Source): string {
