@@ -1,6 +1,6 @@
 // Objects of the kinds that Kubernetes defines, with the types of its own client. Nothing of that client is loaded.
 import type { CoreV1Event, V1Job, V1ObjectMeta } from "@kubernetes/client-node";
-import { at, isObject, type Json, objectAt, textAt } from "./json.ts";
+import { at, isObject, type Json, type JsonObject, objectAt, textAt } from "./json.ts";
 import { conditionOf, type ObjectRef } from "./objects.ts";
 import type { Reason } from "./problem.ts";
 
@@ -77,4 +77,9 @@ export function eventAbout(
     lastTimestamp: timestampOf(at),
     count: 1,
   };
+}
+
+export function withoutMetadata(object: JsonObject, ...fields: string[]): JsonObject {
+  const kept = Object.entries(objectAt(object, "metadata")).filter(([field]) => !fields.includes(field));
+  return { ...object, metadata: Object.fromEntries(kept) };
 }

@@ -69,8 +69,6 @@ export interface Occupancy {
   taken: number;
   /** The cluster is reachable, ready and not paused. */
   isOpen: boolean;
-  /** For a cluster that has left the catalog: the name of one that has yet to say whether it is the same. */
-  heir: string | undefined;
 }
 
 /**
@@ -78,6 +76,9 @@ export interface Occupancy {
  * fuller since, and is otherwise made again. Nothing announces a later change.
  */
 export const SEATS = engineService<(clusters: string[]) => Promise<Map<string, Occupancy>>>("seats");
+
+/** For the key of a cluster that has left the catalog: the name of one that has yet to say whether it is the same. */
+export const POSSIBLE_HEIR = engineService<(cluster: string) => Promise<string | undefined>>("possible heir");
 
 /** By name, what a RuleTest has put in place of random values. */
 export const PINNED = remoteService<Record<string, string>>("pinned");

@@ -118,6 +118,20 @@ export function holesOf(tree: Tree | undefined): Hole[] {
   }
 }
 
+/** The holes that are a whole value, and so may give null or structure. */
+export function wholeHolesOf(tree: Tree): Hole[] {
+  switch (tree.is) {
+    case "whole":
+      return [tree.hole];
+    case "list":
+      return tree.items.flatMap(wholeHolesOf);
+    case "map":
+      return tree.entries.flat().flatMap(wholeHolesOf);
+    default:
+      return [];
+  }
+}
+
 export function referencesOf(...holes: Hole[]): Reference["path"][] {
   return holes.flatMap(({ expression }) => expression.references.map(({ path }) => path));
 }

@@ -4,7 +4,7 @@
 import { Halt } from "../../model/halt.ts";
 import type { Owned } from "../../model/inventory.ts";
 import { canonicalJson, type JsonObject, objectAt } from "../../model/json.ts";
-import { uidOf, versionOf } from "../../model/kubernetes.ts";
+import { uidOf, versionOf, withoutMetadata } from "../../model/kubernetes.ts";
 import type { Overlay } from "../../model/manifest.ts";
 import { OWNER_ANNOTATION } from "../../model/marks.ts";
 import { isTerminating, withEncodedData } from "../../model/objects.ts";
@@ -14,7 +14,7 @@ import { type Attempt, amend, askToLookAgain, type Delivered, untilFresh } from 
 import { claimsOf } from "./claims.ts";
 import { editsFor, type FieldPath } from "./edits.ts";
 import { installationOf, patchKey, patchManagerOf, sameOwner, unmarked, wholeOwnersOf } from "./marks.ts";
-import { type Layer, notesOn, withNotes } from "./notes.ts";
+import { type Layer, withNotes } from "./notes.ts";
 import { contest, disturbed, handOver, losesAny } from "./overlap.ts";
 import { ourOwnership, withOwnership } from "./own.ts";
 import { withoutRule } from "./patch.ts";
@@ -56,11 +56,11 @@ async function layOver(attempt: Attempt, wanted: Wanted, overlay: Overlay, line:
     return layOver(attempt, wanted, overlay, line);
   }
 
-  const stack = stackOn(live, notesOn(live, keyring), work.owner);
+  const stack = stackOn(live, work.owner, keyring);
   if (overlay.fields && uidOf(line.began) !== uidOf(live)) line.began = asBegun(attempt, live);
   const manifest = partialManifest(wanted, overlay, line.began);
   const rendered = keyring.fingerprint(canonicalJson(manifest));
-  const earlier = stack.layers.find(({ owner }) => sameOwner(owner, work.owner))?.layer;
+  const earlier = stack.own;
   const isSame = earlier?.rendered === rendered;
   const { rank } = overlay;
   const asked = isSame ? { ...earlier, rank } : { rank, manifest, rendered, ceded: earlier?.ceded ?? [] };
@@ -81,10 +81,9 @@ async function layOver(attempt: Attempt, wanted: Wanted, overlay: Overlay, line:
 
 /** Takes this instance's overlay off an object, and says whether the object had one. With `leave`, its values stay. */
 export async function withdrawOverlay(attempt: Attempt, live: JsonObject, leave: boolean): Promise<boolean> {
-  const stack = stackOn(live, notesOn(live, attempt.keyring), attempt.work.owner);
-  const own = stack.layers.find(({ owner }) => sameOwner(owner, attempt.work.owner));
-  if (!own) return false;
-  const base = leave ? laidOver(stack.base, own.layer) : stack.base;
+  const stack = stackOn(live, attempt.work.owner, attempt.keyring);
+  if (!stack.own) return false;
+  const base = leave ? laidOver(stack.base, stack.own) : stack.base;
   await restack(attempt, live, { ...stack, base }, withoutOwn(attempt, stack));
   return true;
 }
@@ -95,9 +94,7 @@ function withoutOwn({ work }: Attempt, { layers }: Stack): LayerNote[] {
 
 /** What `live` is to a patch. */
 function asBegun({ keyring, work }: Attempt, live: JsonObject): JsonObject {
-  const { object } = withoutRule(live, work.owner, keyring);
-  const { managedFields: _fields, ...metadata } = objectAt(object, "metadata");
-  return { ...object, metadata };
+  return withoutMetadata(withoutRule(live, work.owner, keyring).object, "managedFields");
 }
 
 function partialManifest({ object }: Wanted, { fields }: Overlay, began: JsonObject | undefined): JsonObject {

@@ -3,10 +3,11 @@
 
 import type { Owner } from "../../model/inventory.ts";
 import type { JsonObject } from "../../model/json.ts";
+import type { Keyring } from "../../model/keyring.ts";
 import { claimsOf, claimTo } from "./claims.ts";
 import { applyEdits, type Edit, editsFor, type FieldPath, isStill, overlap, revertEdits, valueAt } from "./edits.ts";
-import { sameRule } from "./marks.ts";
-import type { Layer, Note } from "./notes.ts";
+import { sameOwner, sameRule } from "./marks.ts";
+import { type Layer, type Note, notesOn } from "./notes.ts";
 import { holds, knownShapeOf } from "./shape.ts";
 
 export type LayerNote = Note & { layer: Layer };
@@ -20,9 +21,12 @@ export interface Stack {
   hasCeded: boolean;
   /** The patches of other rules. */
   others: Note[];
+  /** The layer of the instance that asks, if it has one. */
+  own: Layer | undefined;
 }
 
-export function stackOn(live: JsonObject, notes: Note[], owner: Owner): Stack {
+export function stackOn(live: JsonObject, owner: Owner, keyring: Keyring): Stack {
+  const notes = notesOn(live, keyring);
   const isLayer = (note: Note): note is LayerNote => note.layer !== undefined && sameRule(note.owner, owner);
   const layers = inOrder(notes.filter(isLayer));
   const changed = fieldsInForce(layers, live).filter(({ path, set }) => !isStill(valueAt(live, path), set));
@@ -30,12 +34,14 @@ export function stackOn(live: JsonObject, notes: Note[], owner: Owner): Stack {
     const lost = fieldsOf(note.layer, live).filter((field) => changed.some((each) => overlap(each, field)));
     return { ...note, layer: { ...note.layer, ceded: [...note.layer.ceded, ...lost.map(({ path }) => path)] } };
   };
+  const present = layers.map(withCeded);
   return {
     base: revertEdits(
       live,
       layers.flatMap(({ edits }) => edits),
     ),
-    layers: layers.map(withCeded),
+    layers: present,
+    own: present.find((note) => sameOwner(note.owner, owner))?.layer,
     hasCeded: changed.length > 0,
     others: notes.filter((note) => !isLayer(note)),
   };

@@ -28,7 +28,7 @@ export async function occupancyOf(recording: Recording, clusters: string[]): Pro
       !heirs.includes(cluster.name) &&
       (!ctx.connections.canAsk(cluster) || (await healthOf(ctx, key))?.state === "ready");
     recording.seatsSeen.set(key, taken);
-    found.set(key, { taken, isOpen, heir: heirs[departed.indexOf(key)] });
+    found.set(key, { taken, isOpen });
   });
   return found;
 }

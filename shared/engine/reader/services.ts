@@ -10,9 +10,11 @@ import {
   CREDENTIALS,
   DELIVERED,
   INSTANCES,
+  POSSIBLE_HEIR,
   SCRIPTS,
   SEATS,
 } from "../../model/services.ts";
+import { possibleHeirOf } from "../clusters/heirs.ts";
 import { dependentOf } from "../deliver/links.ts";
 import { openInstances } from "./instances.ts";
 import { occupancyOf } from "./occupancy.ts";
@@ -67,6 +69,13 @@ const ENGINE_SERVICES = new Map<Service<unknown>, (recording: Recording) => unkn
   entry(INSTANCES, openInstances),
 
   entry(SEATS, (recording) => (clusters) => occupancyOf(recording, clusters)),
+
+  entry(
+    POSSIBLE_HEIR,
+    ({ ctx, options: { revision } }) =>
+      async (cluster) =>
+        revision.clusters.has(cluster) ? undefined : possibleHeirOf(ctx, revision, cluster),
+  ),
 ]);
 
 /** A remote service that this process was not given is undefined, as its type says. */

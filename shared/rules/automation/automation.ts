@@ -4,6 +4,7 @@ import type { Hole, Tree } from "../../content/expressions/tree.ts";
 import type { Cluster } from "../../model/cluster.ts";
 import type { Document } from "../../model/document.ts";
 import type { CloudEvent } from "../../model/event.ts";
+import { hashOf } from "../../model/hash.ts";
 import type { JsonObject, Path } from "../../model/json.ts";
 import type { Limits } from "../../model/limits.ts";
 import type { Spec } from "./schema.ts";
@@ -69,6 +70,11 @@ export type State = {
   /** The instance has ended, and is in its grace. `by` is a hash of the event that ended it. */
   ended?: { at: number; by?: string | undefined } | undefined;
 };
+
+/** Whether this is the very event that the objects are rendered from. */
+export function isStartedBy(state: State | undefined, event: CloudEvent): boolean {
+  return state?.about.event !== undefined && hashOf(state.about.event) === hashOf(event);
+}
 
 export type Expiry = { from: number; afterMs: number };
 

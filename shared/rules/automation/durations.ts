@@ -3,7 +3,7 @@ import type { Bindings, Filler } from "../../content/expressions/filler.ts";
 import { Halt } from "../../model/halt.ts";
 import { nanosecondsOf } from "../../script/cel/values.ts";
 import { parseDuration } from "../../template/functions/time/duration.ts";
-import type { Automation } from "./automation.ts";
+import type { Automation, Expiry } from "./automation.ts";
 
 export const A_DURATION = "a duration, such as 30s, 90m or 7d";
 
@@ -19,8 +19,18 @@ export function millisecondsIn(text: string): number | undefined {
   return Math.min(Math.round(Number(days ?? 0) * DAY_MS) + Number(nanoseconds / 1_000_000n), LONGEST_MS);
 }
 
-/** `until.after`, or undefined where the rule has none or its expression gives null. */
-export function fillAfter({ after, document }: Automation, filler: Filler, bindings: Bindings): number | undefined {
+/** `until.after`, counted from this time. Undefined where the rule has none, or its expression gives null. */
+export function fillExpiry(
+  automation: Automation,
+  filler: Filler,
+  bindings: Bindings,
+  from: number,
+): Expiry | undefined {
+  const afterMs = fillAfter(automation, filler, bindings);
+  return afterMs === undefined ? undefined : { from, afterMs };
+}
+
+function fillAfter({ after, document }: Automation, filler: Filler, bindings: Bindings): number | undefined {
   if (!after) return undefined;
   const asText = (value: CelValue): string | null | undefined => {
     const nanoseconds = nanosecondsOf(value, "duration");

@@ -3,14 +3,13 @@
 import { ClusterError } from "../../model/cluster.ts";
 import { type Consent, type Decision, EXPIRED, isEnd, type Wish } from "../../model/decision.ts";
 import { CUT_SHORT, Halt } from "../../model/halt.ts";
-import { hashOf } from "../../model/hash.ts";
 import { timestampOf } from "../../model/kubernetes.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Reader } from "../../model/reader.ts";
 import type { DecisionInput } from "../../model/role.ts";
 import { CLOCK } from "../../model/services.ts";
-import type { About, Automation, Expiry, State } from "./automation.ts";
-import { fillAfter } from "./durations.ts";
+import { type About, type Automation, type Expiry, isStartedBy, type State } from "./automation.ts";
+import { fillExpiry } from "./durations.ts";
 import { advanceMove, clustersOf, nameOf, needsPolling, place } from "./placement.ts";
 import { tryOut } from "./render.ts";
 import { bindWithVars, generatedValues, readObjects, type Values, withFiller } from "./scope.ts";
@@ -85,8 +84,7 @@ class Life {
     const values = { ...about, generated, read: objects };
     const { expiry, selection } = withFiller(automation, read, (filler) => {
       const bindings = bindWithVars(automation, filler, values);
-      const afterMs = fillAfter(automation, filler, bindings);
-      const expiry = afterMs === undefined ? undefined : { from: since, afterMs };
+      const expiry = fillExpiry(automation, filler, bindings, since);
       tryOut(automation, filler, bindings);
       return { expiry, selection: fillSelection(automation, filler, bindings) };
     });
@@ -125,13 +123,12 @@ class Life {
     const automation = this.#automation;
     const [standing, { afterVars }] = [this.#standing, automation];
     if (!standing) return;
-    const afterMs =
-      afterVars &&
-      withFiller(automation, this.#read, (filler) =>
-        fillAfter(automation, filler, bindWithVars(automation, filler, values, afterVars)),
-      );
-    const expiry = afterMs === undefined ? undefined : { from: since, afterMs };
-    this.#heldUntil = this.#timeOf(afterVars ? expiry : standing.expiry);
+    const expiry = afterVars
+      ? withFiller(automation, this.#read, (filler) =>
+          fillExpiry(automation, filler, bindWithVars(automation, filler, values, afterVars), since),
+        )
+      : standing.expiry;
+    this.#heldUntil = this.#timeOf(expiry);
   }
 
   #select(selection: Selection, confined: Start["confined"], { event }: About): string[] {
@@ -140,8 +137,7 @@ class Life {
     if (!confined) return selected;
     const allowed = selected.filter((key) => confined.to.includes(key));
     // An event that has been taken does not fail because of a later edit.
-    const wasTaken = event !== undefined && hashOf(this.#input.previous?.about.event ?? null) === hashOf(event);
-    if (allowed.length > 0 || wasTaken || !event) return allowed;
+    if (allowed.length > 0 || !event || isStartedBy(this.#input.previous, event)) return allowed;
     throw new Halt("Fail", { code: "OtherCluster", message: `${confined.by}, which spec.clusters does not select` });
   }
 
@@ -190,7 +186,7 @@ class Life {
       // instance is deleted; (3) the later event never takes effect, and may have no dead letter.
       // Test: "an event that waits or fails is kept when the objects of the one before it expire".
       const { event } = this.#input;
-      if (event && hashOf(event) !== hashOf(standing.about.event ?? event))
+      if (event && standing.about.event && !isStartedBy(standing, event))
         return { action, reason, polls, lapsed: true };
       return {
         action: "Delete",

@@ -7,7 +7,7 @@ import { labelsOf } from "../../model/objects.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Reader } from "../../model/reader.ts";
 import type { DecisionInput } from "../../model/role.ts";
-import { CLOCK, type Occupancy, SEATS } from "../../model/services.ts";
+import { CLOCK, type Occupancy, POSSIBLE_HEIR, SEATS } from "../../model/services.ts";
 import type { Automation, Placement, State } from "./automation.ts";
 
 const [NO_ROOM, MAY_BE_RENAMED] = ["NoRoom", "MayBeRenamed"];
@@ -37,9 +37,9 @@ export async function place(placing: Placing): Promise<Placed> {
   if (!earlier) return placeFirst(placing);
   if (selected.includes(earlier.cluster)) return { placement: { ...earlier, stranded: undefined } };
 
-  const [left] = automation.fleet.has(earlier.cluster) ? [] : (await read.use(SEATS)([earlier.cluster])).values();
-  if (left?.heir) {
-    const message = `its cluster ${earlier.cluster} has left the catalog, and ${left.heir} has yet to say whether it is the same`;
+  const heir = await read.use(POSSIBLE_HEIR)(earlier.cluster);
+  if (heir) {
+    const message = `its cluster ${earlier.cluster} has left the catalog, and ${heir} has yet to say whether it is the same`;
     return { placement: earlier, obstacle: { code: MAY_BE_RENAMED, message } };
   }
 

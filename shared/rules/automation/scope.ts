@@ -5,7 +5,8 @@ import type { CelInput } from "@bufbuild/cel";
 import { type Bindings, Filler } from "../../content/expressions/filler.ts";
 import { holesOf, mentions, type Tree } from "../../content/expressions/tree.ts";
 import { Halt } from "../../model/halt.ts";
-import { isObject, type Json, type JsonObject, objectAt } from "../../model/json.ts";
+import { isObject, type Json, type JsonObject } from "../../model/json.ts";
+import { withoutMetadata } from "../../model/kubernetes.ts";
 import { isSecret, labelsOf, objectKey, refOf, withEncodedData } from "../../model/objects.ts";
 import type { Reader } from "../../model/reader.ts";
 import { PINNED, SCRIPTS } from "../../model/services.ts";
@@ -79,8 +80,7 @@ export async function readObjects(
 
 /** Without what every write changes. An expression that read those would write again after each of its own writes. */
 export function withoutNoise(object: JsonObject): JsonObject {
-  const { managedFields: _fields, resourceVersion: _version, ...metadata } = objectAt(object, "metadata");
-  return { ...object, metadata };
+  return withoutMetadata(object, "managedFields", "resourceVersion");
 }
 
 /** The earlier values, also those that the rule no longer names, and a new one for each new name. */

@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import type { Bindings, Filler } from "../../content/expressions/filler.ts";
-import type { Hole, Tree } from "../../content/expressions/tree.ts";
+import { wholeHolesOf } from "../../content/expressions/tree.ts";
 import { labelSelectorSchema } from "../../match/label-schemas.ts";
 import { formatSelector, requirementsOf, selectInNamespace } from "../../match/labels.ts";
 import type { Cluster } from "../../model/cluster.ts";
@@ -49,15 +49,7 @@ export function fillSelection(
   filler: Filler,
   bindings: Bindings,
 ): Selection {
-  const wholeHoles = (tree: Tree): Hole[] =>
-    tree.is === "whole"
-      ? [tree.hole]
-      : tree.is === "list"
-        ? tree.items.flatMap(wholeHoles)
-        : tree.is === "map"
-          ? tree.entries.flat().flatMap(wholeHoles)
-          : [];
-  for (const hole of wholeHoles(clusters)) filler.one(hole, bindings, "a value", (value) => value ?? undefined);
+  for (const hole of wholeHolesOf(clusters)) filler.one(hole, bindings, "a value", (value) => value ?? undefined);
   const selection = selectionOf(filler.json(clusters, bindings), namespace);
   if (!("fault" in selection)) return selection;
   const path = ["spec", "clusters", ...selection.path];

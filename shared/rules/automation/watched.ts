@@ -113,6 +113,16 @@ function missOfObject(selector: Requirement[], object: JsonObject): Reason | und
     : matchLabels(selector, labelsOf(object));
 }
 
+/** An object as the rule's tenant sees it, without the rule's own patches. `told` counts where there is no API to ask. */
+export function readLive(
+  { tenant }: Automation,
+  { cluster, ref }: { cluster: string; ref: ObjectRef },
+  told: JsonObject | undefined,
+  read: Reader,
+): Promise<JsonObject | undefined> {
+  return read.live(cluster, ref, told, tenant);
+}
+
 /** Why an object of a cluster does not match, if it does not. */
 export async function missOfResource(
   automation: Automation,
@@ -126,7 +136,7 @@ export async function missOfResource(
   if (namespaces) {
     const name = namespaceOf(refOf(resource));
     const namespace = name
-      ? await read.live(cluster, { ...NAMESPACE, namespace: "", name }, undefined, automation.tenant)
+      ? await readLive(automation, { cluster, ref: { ...NAMESPACE, namespace: "", name } }, undefined, read)
       : undefined;
     const outside = namespace
       ? namespaces.missOf(namespace, guard)

@@ -9,7 +9,7 @@ import { type Identity, NO_CLUSTER } from "../../model/identity.ts";
 import { textAt } from "../../model/json.ts";
 import type { Reader } from "../../model/reader.ts";
 import { type Arrival, type DecisionInput, declareRole, type NamedRole } from "../../model/role.ts";
-import type { Automation, State } from "./automation.ts";
+import { type Automation, isStartedBy, type State } from "./automation.ts";
 import { type EventTests, fits, sourceOf, type Test } from "./event-tests.ts";
 import { decideLife, reshaped } from "./life.ts";
 import { render } from "./render.ts";
@@ -119,7 +119,7 @@ class Events {
     const at = Math.min(timeOf(event) ?? Infinity, receivedAt);
     return decideLife(this.#automation, input, read, () => {
       // What the rule has once taken an event for, the event stays after an edit.
-      const isKnownStart = previous?.since === at && hashOf(previous.about.event) === hashOf(event);
+      const isKnownStart = previous?.since === at && isStartedBy(previous, event);
       const isKnownEnd = previous?.ended?.by !== undefined && previous.ended.by === hashOf(event);
       if (isKnownEnd || (!isKnownStart && this.#passes(this.#tests.until, event, read)))
         return { ended: { at, by: hashOf(event) }, reason: { code: "Ended", message: "until.event matches" } };

@@ -4,36 +4,37 @@
 import type { Cluster } from "../../model/cluster.ts";
 import { counted } from "../../model/counted.ts";
 import type { Consent, Decision } from "../../model/decision.ts";
-import { resourceChangeOf, subjectOf } from "../../model/event.ts";
+import { subjectOf } from "../../model/event.ts";
 import { Halt } from "../../model/halt.ts";
 import type { Identity } from "../../model/identity.ts";
 import type { JsonObject } from "../../model/json.ts";
-import { versionOf } from "../../model/kubernetes.ts";
-import { groupOf, namespaceOf, type ObjectRef, refOf } from "../../model/objects.ts";
+import { groupOf, type ObjectRef, refOf } from "../../model/objects.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Reader } from "../../model/reader.ts";
-import { type DecisionInput, declareRole, type NamedRole, type RenderInput } from "../../model/role.ts";
+import type { DecisionInput, NamedRole, RenderInput } from "../../model/role.ts";
 import type { ObjectView } from "../../model/rule.ts";
-import { SCRIPTS } from "../../model/services.ts";
-import type { Source } from "../../model/source.ts";
 import type { Trigger } from "../../model/trigger.ts";
 import type { Automation, State } from "./automation.ts";
 import { decideLife, reshaped, type Start } from "./life.ts";
 import { render } from "./render.ts";
+import {
+  BY_KEY,
+  GONE,
+  groupIn,
+  identityOf,
+  isUnwatched,
+  KEYS_IN_CLUSTER,
+  type Keyed,
+  MEMBER,
+  notSelected,
+  objectIn,
+  RESOURCE,
+} from "./resource-instances.ts";
+import { namespaceRole } from "./revisits.ts";
 import { keyFrom, withoutNoise } from "./scope.ts";
-import { missOfResource, type Watched } from "./watched.ts";
-
-type Keyed = { key: string; resource: JsonObject };
-
-const RESOURCE = declareRole<State, Consent>("resource");
-const MEMBER = declareRole<Keyed>("member");
-const KEYS_IN_CLUSTER = declareRole<{ keyText: string }>("keys");
-const BY_KEY = declareRole<State, Consent, Keyed>("by key");
-/** A selected Namespace. It delivers nothing, and has the objects in it looked at whenever it changes. */
-const SELECTED_NAMESPACE = declareRole<{ version: string }>("namespace");
+import { missOfResource, readLive, type Watched } from "./watched.ts";
 
 const MATCHED: Reason = { code: "Matched", message: "when.resource matches" };
-const GONE: Reason = { code: "Gone", message: "the resource is gone" };
 
 /** A role that the rule does not use only withdraws the instances from before an edit. */
 export function resourceRoles(automation: Automation, watched: Watched | undefined): NamedRole[] {
@@ -42,26 +43,20 @@ export function resourceRoles(automation: Automation, watched: Watched | undefin
   const unused = [RESOURCE, MEMBER, KEYS_IN_CLUSTER, BY_KEY].filter(
     ({ name }) => !inUse.some((role) => role.name === name),
   );
-  const ended: Decision<never> = {
-    action: "Delete",
-    reason: { code: "Unused", message: "the rule has no namespaceSelector" },
-  };
   return [
     ...inUse,
     ...unused.map((role) => role.implement({ triggers: [], decide: () => reshaped(watched ? "key" : "when") })),
-    resources?.namespaceRole() ?? SELECTED_NAMESPACE.implement({ triggers: [], decide: () => ended }),
+    namespaceRole(automation, watched),
   ];
 }
 
 class Resources {
   readonly #automation: Automation;
   readonly #watched: Watched;
-  readonly #sources: ReadonlySet<string>;
 
   constructor(automation: Automation, watched: Watched) {
     this.#automation = automation;
     this.#watched = watched;
-    this.#sources = new Set(watched.clusters);
   }
 
   roles(): NamedRole[] {
@@ -90,25 +85,6 @@ class Resources {
     ];
   }
 
-  namespaceRole(): NamedRole | undefined {
-    const { namespaces: source, clusters } = this.#watched;
-    const route = (ref: ObjectRef, { key }: Cluster): Identity | undefined =>
-      source?.missOfName?.(ref) ? undefined : SELECTED_NAMESPACE.forResource(key, ref, [ref.name]);
-    return (
-      source &&
-      SELECTED_NAMESPACE.implement({
-        triggers: [{ on: "resource", source, clusters, route }],
-        decide: (input, read) => this.#decideNamespace(source, input, read),
-      })
-    );
-  }
-
-  /** While the selection finds no cluster at all, the instances wait: that is more often a slip than an order. */
-  #isUnwatched({ cluster }: Identity, read: Reader): boolean {
-    read.clusters.get(cluster);
-    return !this.#sources.has(cluster) && !this.#watched.idle;
-  }
-
   /** The object, or why it does not match. */
   async #look(
     input: DecisionInput<unknown, unknown, unknown>,
@@ -119,12 +95,8 @@ class Resources {
     const { cluster, resource: ref } = input.identity;
     if (!ref || groupOf(ref.apiVersion) !== groupOf(match.apiVersion))
       return { code: "OtherKind", message: "the rule now watches another kind" };
-    const live = await read.live(
-      cluster,
-      { ...ref, apiVersion: match.apiVersion },
-      input.event && resourceChangeOf(input.event)?.object,
-      this.#automation.tenant,
-    );
+    const place = { cluster, ref: { ...ref, apiVersion: match.apiVersion } };
+    const live = await readLive(this.#automation, place, objectIn(input.event), read);
     if (!live) return GONE;
     const resource = withoutNoise(live);
     return (await missOfResource(this.#automation, this.#watched, { cluster, resource }, read)) ?? { resource };
@@ -132,7 +104,7 @@ class Resources {
 
   async #decideResource(input: DecisionInput<State, Consent>, read: Reader): Promise<Decision<State>> {
     const { identity } = input;
-    if (this.#isUnwatched(identity, read)) return notSelected(identity);
+    if (isUnwatched(this.#watched, identity, read)) return notSelected(identity);
     return decideLife(this.#automation, input, read, async () => {
       const found = await this.#look(input, read);
       if ("code" in found) return { ended: { at: read.now() }, reason: found };
@@ -149,7 +121,7 @@ class Resources {
   }
 
   async #decideMember(input: DecisionInput<Keyed>, read: Reader): Promise<Decision<Keyed>> {
-    if (this.#isUnwatched(input.identity, read)) return notSelected(input.identity);
+    if (isUnwatched(this.#watched, input.identity, read)) return notSelected(input.identity);
     const found = await this.#look(input, read);
     if ("code" in found) return { action: "Delete", reason: found };
     const key = keyFrom(this.#automation, found, read);
@@ -166,7 +138,7 @@ class Resources {
     { identity, members }: DecisionInput<{ keyText: string }>,
     read: Reader,
   ): Promise<Decision<{ keyText: string }>> {
-    if (this.#isUnwatched(identity, read)) return notSelected(identity);
+    if (isUnwatched(this.#watched, identity, read)) return notSelected(identity);
     const nameOf = ({ resource }: Keyed): string => subjectOf(refOf(resource));
     const lastFirst = (await members(MEMBER)).toSorted((a, b) => (nameOf(a) < nameOf(b) ? 1 : -1));
     const byKey = [...new Map(lastFirst.map((member) => [member.key, member])).values()];
@@ -179,7 +151,7 @@ class Resources {
 
   async #decideChild(input: DecisionInput<State, Consent, Keyed>, read: Reader): Promise<Decision<State>> {
     const { identity, parent, previous } = input;
-    if (this.#isUnwatched(identity, read)) return notSelected(identity);
+    if (isUnwatched(this.#watched, identity, read)) return notSelected(identity);
     if (!parent?.wantsChild && previous && previous.keyText !== this.#automation.spec.key) return reshaped("key");
     return decideLife(this.#automation, input, read, () =>
       parent?.wantsChild
@@ -187,62 +159,6 @@ class Resources {
         : { ended: { at: read.now() }, reason: { code: "Gone", message: "no resource has its key any more" } },
     );
   }
-
-  /**
-   * The objects are looked at after every change, also where the Namespace is selected or passed over as before. Otherwise:
-   * (1) a label comes; (2) an object is decided under it; (3) the label goes, before this instance has seen it come.
-   * Test: "a label that comes and goes unseen leaves no instance behind".
-   */
-  async #decideNamespace(
-    source: Source,
-    input: DecisionInput<{ version: string }>,
-    read: Reader,
-  ): Promise<Decision<{ version: string }>> {
-    const { identity, previous } = input;
-    const { cluster, resource: ref, subject } = identity;
-    if (this.#isUnwatched(identity, read) || this.#watched.idle || !ref) return notSelected(identity);
-    const namespace = await read.live(
-      cluster,
-      ref,
-      input.event && resourceChangeOf(input.event)?.object,
-      this.#automation.tenant,
-    );
-    const miss = namespace ? source.missOf(namespace, read.use(SCRIPTS).guard) : GONE;
-    const version = versionOf(namespace);
-    const isNews = miss !== undefined || version !== previous?.version;
-    const lists = await Promise.all(
-      (isNews ? this.#watched.source.queries : []).map((query) => read.list(cluster, { ...query, namespace: subject })),
-    );
-    const emit = { revisit: lists.flat().map((object) => identityOf(this.#automation, refOf(object), cluster)) };
-    if (miss) return { action: "Delete", reason: miss, emit };
-    return {
-      action: "Create",
-      reason: { code: "Matched", message: "namespaceSelector selects it" },
-      state: { version },
-      targets: [],
-      emit,
-    };
-  }
-}
-
-function identityOf({ keyTree }: Automation, written: ObjectRef, cluster: string): Identity {
-  const ref = { ...written, namespace: namespaceOf(written) };
-  const key = [ref.kind, ref.namespace, ref.name];
-  return keyTree
-    ? { ...MEMBER.forResource(cluster, ref, key), group: groupIn(cluster) }
-    : RESOURCE.forResource(cluster, ref, key);
-}
-
-function groupIn(cluster: string): Identity {
-  return KEYS_IN_CLUSTER.identity(cluster, "");
-}
-
-function notSelected({ cluster }: Identity): Decision<never> {
-  return {
-    action: "Delete",
-    edit: "ordinary",
-    reason: { code: "NotSelected", message: `${cluster} is no longer watched` },
-  };
 }
 
 /** For `explain --object`: all that the rule asks of an object of its kind. Undefined for any other object. */
@@ -256,7 +172,7 @@ export async function explainResource(
   const ref = refOf(resource);
   if (ref.kind !== watched.match.kind || !watched.clusters.includes(cluster)) return undefined;
   // The rule judges the object without its own patches.
-  const seen = (await read.live(cluster, ref, resource, automation.tenant)) ?? resource;
+  const seen = (await readLive(automation, { cluster, ref }, resource, read)) ?? resource;
   const miss = await missOfResource(automation, watched, { cluster, resource: withoutNoise(seen) }, read);
   return { identity: identityOf(automation, ref, cluster), findings: [{ matched: !miss, reason: miss ?? MATCHED }] };
 }
