@@ -4,14 +4,15 @@ import { startFairlead } from "../test/support/fairlead.ts";
 import { temporaryFolder } from "../test/support/folders.ts";
 import { startBrowser } from "../test/testbed/browser.ts";
 import { FLEET_RULES, takeEveryPage } from "./screenshot/pages.ts";
-import { README_RULES, takeReadmePicture } from "./screenshot/readme.ts";
+import { HELLO, README_RULES, takeReadmePicture } from "./screenshot/readme.ts";
 import { USER_NAMESPACE } from "./screenshot/scene.ts";
 
 const [target] = process.argv.slice(2);
 const folder = temporaryFolder();
 const write = (documents: unknown[]) => folder.write("rules/fleet.yaml", documents);
 const rules = write(target ? FLEET_RULES : README_RULES);
-const run = await startFairlead(["--rules", rules, "--rules", USER_NAMESPACE, "--state", folder.at("state")]);
+const example = target ? USER_NAMESPACE : HELLO;
+const run = await startFairlead(["--rules", rules, "--rules", example, "--state", folder.at("state")]);
 const browser = await startBrowser();
 try {
   // npm runs a script in the project's root, wherever it was called.

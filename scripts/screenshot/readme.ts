@@ -4,9 +4,31 @@ import type { Browser } from "playwright-core";
 import type { Fairlead } from "../../test/support/fairlead.ts";
 import { ROOT } from "../../test/support/folders.ts";
 import { directory } from "../../test/support/objects.ts";
-import { EVENTS, QUOTAS } from "./scene.ts";
+import { EVENTS } from "./scene.ts";
 
-export const README_RULES = [directory("sandbox", { role: "sandbox", env: "test" }), ...QUOTAS];
+/** The rule that the README shows. */
+export const HELLO = join(ROOT, "examples/hello/rules.yaml");
+
+export const README_RULES = [
+  directory("sandbox", { role: "sandbox" }),
+  {
+    apiVersion: "fairlead.dev/v1alpha1",
+    kind: "Automation",
+    metadata: { name: "quotas" },
+    spec: {
+      when: { event: { type: "example.plan.changed" } },
+      clusters: { all: true },
+      apply: [
+        {
+          apiVersion: "v1",
+          kind: "ResourceQuota",
+          metadata: { name: "quota", namespace: `\${{ event.subject }}` },
+          spec: { hard: { cpu: `\${{ string(event.data.cpu) }}` } },
+        },
+      ],
+    },
+  },
+];
 
 export async function takeReadmePicture(browser: Browser, run: Fairlead): Promise<void> {
   await run.send(EVENTS);
