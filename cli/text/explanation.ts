@@ -118,10 +118,10 @@ function targetLines({ cluster, result, reason, changes, moreChanges }: TargetOu
 }
 
 function instanceLines(instance: InstanceReport, withProfile: boolean): string[] {
-  const { rule, subject, cluster, status, reason, profile, deliveries } = instance;
+  const { rule, subject, cluster, status, phase, reason, profile, deliveries } = instance;
   const rendered = withProfile ? profile.map((object) => `${refOf(object).kind} ${refOf(object).name}`).join(", ") : "";
   return [
-    `${rule} for "${subject}"${origin(cluster)} is now ${status}: ${reasonText(reason)}`,
+    `${rule} for "${subject}"${origin(cluster)} is now ${phase ?? status}: ${reasonText(reason)}`,
     ...indent([...(rendered ? [`rendered as ${rendered}`] : []), ...deliveries.flatMap(deliveryLines)]),
   ];
 }

@@ -1,9 +1,10 @@
 import { type DeliveryReport, type InstanceReport, outputLines } from "../../shared/model/explanation.ts";
 import { isSettled } from "../../shared/model/status.ts";
 import { isClusterKey } from "../../shared/model/target.ts";
-import { views } from "../api.ts";
+import { commands, views } from "../api.ts";
 import { type Child, h } from "../dom.ts";
 import { once } from "../live.ts";
+import { action } from "./actions.ts";
 import { badge, because, clusterLink, clusterName, code, fold, ruleLink, subjectLink, time, yamlOf } from "./common.ts";
 import { eventLink, objectList } from "./outcome.ts";
 
@@ -49,8 +50,20 @@ export function answerOf({ id }: InstanceReport, delivery: DeliveryReport): HTML
   );
 }
 
-export function instanceHeading({ rule, id, subject, status, updatedAt }: InstanceReport): HTMLElement {
-  return h("div", "row", badge(status), ruleLink(rule, id), subjectLink(subject, id), time(updatedAt));
+export function instanceHeading({ rule, id, subject, status, phase, updatedAt }: InstanceReport): HTMLElement {
+  return h("div", "row", badge(phase ?? status), ruleLink(rule, id), subjectLink(subject, id), time(updatedAt));
+}
+
+function moveButton({ rule, id, subject, request }: InstanceReport): Child {
+  if (!request) return undefined;
+  const button = action({
+    label: "Approve the move",
+    key: `approve ${rule} ${id}`,
+    run: () => commands.approve({ rule, instance: id, revision: request }),
+    confirm: `"${subject}" will move to another cluster, and its old objects will then be deleted. No data is copied.`,
+    primary: true,
+  });
+  return h("div", "row", button);
 }
 
 export function instanceCard(instance: InstanceReport): HTMLElement {
@@ -60,6 +73,7 @@ export function instanceCard(instance: InstanceReport): HTMLElement {
     "card stack",
     instanceHeading(instance),
     because(reason),
+    moveButton(instance),
     deliveries.map((delivery) => [
       answerOf(instance, delivery),
       delivery.status !== "withdrawn" && renderedFold(instance, delivery.cluster, false),

@@ -102,7 +102,10 @@ export const approvalsView: View = (signal) => {
   const content = live(signal, load, ({ holds }) =>
     holds.length > 0
       ? holds.map(approvalCard)
-      : empty("Nothing waits for approval", "An edit that removes a rule, or deletes many objects, stops here first."),
+      : empty(
+          "No edit waits for approval",
+          "An edit that removes a rule, or deletes many objects, stops here first. An instance's move is approved on its rule's page.",
+        ),
   );
   return { element: h("div", "page stack", h("h2", {}, "Approvals"), content), show() {} };
 };

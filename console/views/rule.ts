@@ -41,7 +41,7 @@ function headingOf(page: RulePage, cells: Cell[]): Child {
 }
 
 function instanceFold(instance: InstanceReport, open: boolean): HTMLElement {
-  const { id, subject, status, updatedAt, deliveries } = instance;
+  const { id, subject, status, phase, updatedAt, deliveries } = instance;
   const byStatus = Map.groupBy(
     deliveries.filter((each) => each.status !== "withdrawn"),
     (each) => each.status,
@@ -51,7 +51,7 @@ function instanceFold(instance: InstanceReport, open: boolean): HTMLElement {
     return badge(`${answer} in ${where}`, toneOf(answer));
   });
   // The deliveries of an instance that waits or has failed are those of an earlier event.
-  const badges = status === "active" && answers.length > 0 ? answers : badge(status);
+  const badges = status === "active" && !phase && answers.length > 0 ? answers : badge(phase ?? status);
   const title = [h("span", "mono", subject || "(no subject)"), badges, time(updatedAt)];
   const element = fold(`instance ${id}`, title, () => instanceCard(instance), open);
   // What is unfolded within it stays so while other instances change.

@@ -106,6 +106,12 @@ export const PASSED_ON = "PassedOn";
 /** The code of a Delete that the clock has brought about, and no event. */
 export const EXPIRED = "Expired";
 
+/** The code of a Delete whose objects stay for a while. */
+export const IN_GRACE = "Grace";
+
+/** The code of a Create that wants no objects at this time of day. */
+export const BETWEEN_WINDOWS = "BetweenWindows";
+
 /** The code of an instance that waits for `fairlead approve`, which answers with a Consent in the instance's inbox. */
 export const AWAITS_APPROVAL = "AwaitsApproval";
 

@@ -100,7 +100,11 @@ export interface InstanceReport {
   subject: string;
   cluster: string;
   status: InstanceStatus;
+  /** What people are told in place of `active`, where that would mislead. */
+  phase?: "ending" | "dormant" | undefined;
   reason: Reason;
+  /** While it waits for `approve`: the `revision` that approves this very request. */
+  request?: string | undefined;
   /** The id of the newest event. */
   event?: string | undefined;
   /** The event that asked for its objects, or for their withdrawal, if the journal has it. */

@@ -58,6 +58,8 @@ export interface Scope {
 export interface Approval extends Pick<Scope, "rule"> {
   /** From an ApprovalDiff. Nothing is approved if the catalog or that pending approval has changed since. */
   revision?: string | undefined;
+  /** The id of the one instance of `rule` to approve. `revision` is then the `request` of its report. */
+  instance?: string | undefined;
 }
 
 export const BACKUP_VERSION = 1;

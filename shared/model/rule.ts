@@ -18,7 +18,16 @@ export interface Rule {
   prunePolicy: PrunePolicy;
   /** Its deliveries wait, as after `pause`. */
   paused?: boolean;
+  reclaimed?: Reclaimed;
   describe?: Describe;
+}
+
+/** What holds for an instance that was found again after a lost store, until its next event. No role is asked about it. */
+export interface Reclaimed {
+  /** It has a seat in each cluster where it has objects. */
+  hasSeats: boolean;
+  /** It is withdrawn this long after it was found, since no event from before then can keep objects any longer. */
+  lastsMs: number | undefined;
 }
 
 /** When and how a rule's objects are taken away. */

@@ -25,7 +25,7 @@ export interface OnResource extends Subscription {
   route(ref: ObjectRef, cluster: Cluster): Identity | undefined;
 }
 
-/** A group whose members follow the source's resources. It is decided whenever a listing of them is complete. */
+/** A group about the source's resources, which are usually its members. It is decided whenever a listing of them is complete. */
 export interface OnMembers extends Subscription {
   on: "members";
   groupAt(cluster: Cluster): Identity;

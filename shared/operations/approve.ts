@@ -14,7 +14,7 @@ import { counted } from "../model/counted.ts";
 import type { Done } from "../model/done.ts";
 import { describeLosses } from "../model/losses.ts";
 import { type Approval, OperationError } from "../model/operations.ts";
-import { awaitingConsent, giveConsent } from "./consent.ts";
+import { awaitingConsent, consentToOne, giveConsent } from "./consent.ts";
 import { resolveScope } from "./reports.ts";
 
 /** Names one showing of a pending approval. The name changes with the catalog, and when the deletions are counted again. */
@@ -25,6 +25,7 @@ export function showingOf({ revision }: CatalogHead, { shown = "" }: StoredAppro
 /** Approves the edits that wait. Only where none does, it approves what single instances wait for. */
 export async function approve(ctx: Context, approval: Approval): Promise<Done> {
   const { rule } = resolveScope(await ctx.catalogs.current(), approval);
+  if (approval.instance !== undefined) return consentToOne(ctx, { ...approval, rule });
   for (;;) {
     const head = await ctx.tables.head.get(KEYS.head);
     const asked = head?.value.holds.filter((pending) => rule === undefined || pending.rule === rule) ?? [];

@@ -8,6 +8,23 @@ import { PARTITIONS, rulePrefix } from "../engine/store/tables.ts";
 import { forEach } from "../helpers/concurrency.ts";
 import { AWAITS_APPROVAL, type Consent } from "../model/decision.ts";
 import type { Done } from "../model/done.ts";
+import { hashOf } from "../model/hash.ts";
+import { type Approval, OperationError } from "../model/operations.ts";
+
+/** Names what an instance waits to have approved, if it does. The name changes with the request. */
+export function requestOf({ reason }: Instance): string | undefined {
+  return reason.code === AWAITS_APPROVAL ? hashOf(reason.message) : undefined;
+}
+
+/** Approves one instance's request, and neither an edit nor another instance's. */
+export async function consentToOne(ctx: Context, { rule, instance: id, revision }: Approval): Promise<Done> {
+  if (rule === undefined) throw new OperationError("Invalid", "name the rule of the instance too");
+  const instance = (await awaitingConsent(ctx, rule)).find((each) => each.id === id);
+  if (!instance) return { result: "nothing", message: "That instance does not wait for approval." };
+  if (revision !== undefined && revision !== requestOf(instance))
+    throw new OperationError("Invalid", "the instance now asks for something else: look at it again");
+  return giveConsent(ctx, [instance]);
+}
 
 /** The instances of these rules that wait for `fairlead approve`. */
 export async function awaitingConsent(ctx: Context, rule: string | undefined): Promise<Instance[]> {

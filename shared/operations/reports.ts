@@ -9,6 +9,7 @@ import { shownChanges } from "../engine/reader/secrecy.ts";
 import type { Delivery, Instance } from "../engine/store/records.ts";
 import { PARTITIONS } from "../engine/store/tables.ts";
 import { didYouMean } from "../helpers/suggest.ts";
+import { BETWEEN_WINDOWS, IN_GRACE } from "../model/decision.ts";
 import type { DeliveryReport, InstanceReport } from "../model/explanation.ts";
 import { withoutHidden } from "../model/hidden.ts";
 import { isThere } from "../model/inventory.ts";
@@ -17,6 +18,13 @@ import { objectKey } from "../model/objects.ts";
 import { OperationError, type Scope } from "../model/operations.ts";
 import type { EventRef } from "../model/outcome.ts";
 import { isClusterKey } from "../model/target.ts";
+import { requestOf } from "./consent.ts";
+
+/** By the code of an active instance's reason. */
+const PHASES = new Map<string, InstanceReport["phase"]>([
+  [IN_GRACE, "ending"],
+  [BETWEEN_WINDOWS, "dormant"],
+]);
 
 /** Completes a rule given without its kind, or a cluster given without its namespace. */
 export function resolveName(what: string, name: string | undefined, keys: string[]): string | undefined {
@@ -93,7 +101,9 @@ export async function instanceReport(ctx: Context, catalog: Catalog, instance: I
     subject: identity.subject,
     cluster: identity.cluster,
     status,
+    phase: status === "active" ? PHASES.get(reason.code) : undefined,
     reason,
+    request: requestOf(instance),
     event: instance.input?.event.id,
     ...(await eventsBehind(ctx, instance)),
     updatedAt,

@@ -147,6 +147,34 @@ describe.skipIf(!clustersAvailable)("an Automation on a real server", () => {
     await expect.poll(spec).toEqual(before);
   });
 
+  test("a change to what the condition reads starts and ends instances, although no resource has changed", async () => {
+    await edge.apply(namespace("tiers"));
+    for (const tier of ["gold", "tin"]) await edge.apply(configMap(tier, { tier }, "tiers"));
+    const resource = {
+      ...{ apiVersion: "v1", kind: "ConfigMap", namespace: "tiers", clusters: { name: "edge" } },
+      if: x('get(resource, "data", {"tier": ""}).tier == read.wanted.data.tier'),
+    };
+    const spec = {
+      read: { wanted: { apiVersion: "v1", kind: "ConfigMap", name: "wanted" } },
+      clusters: { name: "out" },
+      apply: [configMap(x("resource.metadata.name"))],
+    };
+    const wanting = (tier: string) => [
+      watching(resource, spec, "tiers"),
+      configMap("wanted", { tier }, "default"),
+      target(),
+      directory("out"),
+    ];
+    const run = await scenario(wanting("none"));
+    const copies = () => run.files().filter((file) => file.includes("/configmap/"));
+    await expect.poll(async () => (await run.api.explain({ subject: "(read)" })).instances.length).toBe(1);
+    for (const tier of ["gold", "tin"]) {
+      await run.edit(wanting(tier));
+      await run.api.approve({});
+      await expect.poll(copies).toEqual([`out/shop/configmap/${tier}.yaml`]);
+    }
+  });
+
   test("resources that share a key are one instance, which goes to other clusters and lasts while one of them matches", async () => {
     await edge.apply(namespace("claims"));
     const claim = (name: string, team: string) => edge.apply(configMap(name, { team }, "claims"));

@@ -36,6 +36,18 @@ test("plan shows the state at the time of the last event, or at --at, which may 
     });
 });
 
+test("explain calls an instance ending in its grace, and dormant between two windows", async () => {
+  const leapDay = automation({ during: { start: "0 0 0 29 2 *", end: "1 0 0 29 2 *" } }, "rare");
+  const run = await scenario([automation({ until: until({ grace: "1h" }) }), leapDay, directory("a")]);
+  const told = async (subject: string) => (await run.cli("explain", "--subject", subject)).stdout;
+  await run.handle(event("shop", "x"));
+  expect(await told("x")).toContain("is now active: when.event matches");
+  await run.handle(event("shop", "x", { type: "delete" }));
+  expect(await told("x")).toContain("is now ending: until.event matches; the objects stay until");
+  await run.handle(event("rare", "y"));
+  expect(await told("y")).toContain("is now dormant: when.event matches; its window is closed");
+});
+
 test("after a lost store, an end still has its grace", async () => {
   const run = await scenario([automation({ until: until({ grace: "4s" }) }), directory("a")]);
   await run.handle(event("shop", "x"));

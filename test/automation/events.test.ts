@@ -385,3 +385,33 @@ test("a patch that waits for its object holds up neither the later steps nor the
   for (const value of ["admin", "viewer"]) await handle(start("a", valued(value)));
   expect([placed(), (await instance("a")).deliveries[0].status]).toEqual([["a/viewer"], "waiting"]);
 });
+
+test("a channel is matched whole, like the other attributes", async () => {
+  const { handle, placed } = await running([automation({ when: { event: { channel: ["orders.*", "billing"] } } })]);
+  await handle(
+    ...["orders.new", "billing", "billing.old", undefined].map((channel) =>
+      event("shop", channel ?? "none", { channel }),
+    ),
+  );
+  expect(placed()).toEqual(["a/billing", "a/orders.new"]);
+});
+
+test("a pause holds the rule's deliveries, while its events are still recorded", async () => {
+  const { handle, api, pass, placed } = await running([automation()]);
+  await api.pause({ rule: "shop" });
+  await handle(event("shop", "x"));
+  expect(placed()).toEqual([]);
+  await api.resume({ rule: "shop" });
+  await pass(MINUTE);
+  expect(placed()).toEqual(["a/x"]);
+});
+
+test.each([
+  [{}, { value: "theirs" }],
+  [{ "fairlead.dev/existing": "Adopt" }, { value: "one" }],
+])("with the annotations %j, an object that exists has the data %j", async (annotations, expected) => {
+  const { handle, folder, data } = await running([automation({}, "shop", { annotations })]);
+  folder.write("out/a/shop/configmap/x.yaml", [configMap("x", { value: "theirs" })]);
+  await handle(event("shop", "x"));
+  expect(data("x")).toEqual(expected);
+});

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { evaluate } from "../../shared/engine/evaluate/index.ts";
+import { ClusterError } from "../../shared/model/cluster.ts";
 import { HOUR, MINUTE } from "../support/engine.ts";
-import { directory, event } from "../support/objects.ts";
+import { cluster, directory, event } from "../support/objects.ts";
 import { automation, configMap, running, until, x } from "./support.ts";
 
 const start = (subject: string, value = "one") => event("shop", subject, { data: { value } });
@@ -118,6 +119,47 @@ test("an approval that is meant for an edit moves nothing, and one move's approv
   await publish([picking(), a("test"), b("retired")]);
   await pass(HOUR);
   expect(placed()).toEqual(["b/x"]);
+});
+
+test("a cluster that is down is not picked, and keeps the instances that it has", async () => {
+  const down = new Set<string>();
+  const connect = ({ path }) => ({
+    api: {
+      async probe() {
+        if (down.has(path.split("/").at(-1))) throw new ClusterError("Unreachable", "it is down");
+        return "v1.34.0";
+      },
+      identify: async () => undefined,
+      kinds: async () => ({ kinds: [], silent: [] }),
+    },
+    destination: { converge: async () => [{ status: "done", inventory: [], changes: [] }] },
+  });
+  const clusters = ["a", "b"].map((name) => cluster(name, { kubeconfig: { path: name } }));
+  const { handle, pass, instance } = await running([picking({ drift: "ignore" }), ...clusters], { connect });
+  const clustersOf = async (subject: string) => (await instance(subject)).deliveries.map((each) => each.cluster);
+  await handle(start("x"), start("y"));
+  down.add("a");
+  await pass(HOUR);
+  await handle(start("x", "two"), start("z"));
+  expect(await Promise.all(["x", "y", "z"].map(clustersOf))).toEqual([["default/a"], ["default/b"], ["default/b"]]);
+});
+
+test("an approval of one instance moves no other, and holds only for the request that was shown", async () => {
+  const retired = directory("a", { env: "retired" });
+  const { handle, publish, api, pass, placed, instance } = await running([picking(), directory("a")]);
+  await handle(start("x"), start("y"));
+  await publish([picking(), retired, directory("b")]);
+  const { rule, id, request } = await instance("x");
+  await publish([picking(), retired, directory("c")]);
+  await expect(api.approve({ rule, instance: id, revision: request })).rejects.toThrow("look at it again");
+  await expect(api.approve({ instance: id })).rejects.toThrow("name the rule");
+  await api.approve({ rule, instance: id, revision: (await instance("x")).request });
+  for (let minutes = 0; minutes < 3; minutes++) await pass(MINUTE);
+  expect(placed()).toEqual(["a/y", "c/x"]);
+  expect([(await instance("x")).request, (await api.approve({ rule, instance: id })).result]).toEqual([
+    undefined,
+    "nothing",
+  ]);
 });
 
 test("a running rule that begins to pick moves nothing unasked, and then keeps to the capacities", async () => {

@@ -128,9 +128,11 @@ test("objects exist only within the window, and the instance and its generated v
   expect([data("a"), await result(atNoon)]).toEqual([undefined, "waiting"]);
   expect(await instance("a")).toMatchObject({
     status: "active",
+    phase: "dormant",
     reason: { message: expect.stringContaining("opens at 2026-06-01T20:00:00Z") },
   });
   await pass(8 * HOUR);
+  expect((await instance("a")).phase).toBeUndefined();
   const first = data("a");
   expect([first.password, await result(atNoon)]).toEqual([expect.stringMatching(/^[A-Za-z0-9]{24}$/), "delivered"]);
   await pass(11 * HOUR);

@@ -71,7 +71,7 @@ export function apiRoutes({ operations, views, access, log }: ApiOptions): Hono 
   route("POST", "/pause", scope, (query) => operations.pause(query));
   route("POST", "/resume", scope, (query) => operations.resume(query));
   route("POST", "/retry", scope, (query) => operations.retry(query));
-  route("POST", "/approve", ["rule", "revision"], (query) => operations.approve(query));
+  route("POST", "/approve", ["rule", "revision", "instance"], (query) => operations.approve(query));
   route("POST", "/reclaim", ["cluster"], (query) => operations.reclaim(query));
   route("GET", "/state", ["cursor"], ({ cursor }) => operations.exportPage(cursor));
   post("/state", importStepSchema, (step) => operations.importStep(step));

@@ -28,6 +28,7 @@ export const KEPT: Reason = { code: "Kept", message: "its objects stay as they w
 
 const RULE_REMOVED = "RuleRemoved";
 const EXPIRY = withdrawal(EXPIRED, "no event has renewed it within the rule's fairlead.dev/ttl");
+const OUTLASTED = withdrawal(EXPIRED, "no event has renewed it since it was reclaimed, and its time has surely passed");
 
 /** Asks a rule what it wants for one identity. It writes nothing. */
 export async function decide(ctx: Context, question: Question): Promise<Answer> {
@@ -47,15 +48,16 @@ export async function decide(ctx: Context, question: Question): Promise<Answer> 
   const answer = (decision: Decision<unknown>, wanted?: Wanted): Answer => ({ ...consulted, decision, reader, wanted });
   const rule = revision.rules.get(question.rule);
   if (!rule) return answer(withdrawal(RULE_REMOVED, "the rule was removed"));
+  const expiry = rule.prunePolicy.ttlMs === undefined ? OUTLASTED : EXPIRY;
   let expiresAt = expiryOf(ctx, rule, question);
-  if (expiresAt !== undefined && expiresAt <= ctx.now()) return answer(EXPIRY);
+  if (expiresAt !== undefined && expiresAt <= ctx.now()) return answer(expiry);
 
   let decision = await ask(ctx, rule, question, reader, consulted);
   if (decision.action === "Fail" && previous?.wanted) {
     // An event that fails renews nothing.
     const { accepted, input: newest, wanted } = previous;
     expiresAt = expiryOf(ctx, rule, { ...question, input: accepted ?? (wanted.kept ? undefined : newest) });
-    if (expiresAt !== undefined && expiresAt <= ctx.now()) return answer(EXPIRY);
+    if (expiresAt !== undefined && expiresAt <= ctx.now()) return answer(expiry);
   }
   const staysAsFound = !input && previous?.wanted?.kept && (!isGroup(identity) || decision.action === "Skip");
   if (isEnd(decision) && (!staysAsFound || decision.edit)) return answer(decision);
@@ -136,9 +138,10 @@ function withdrawal(code: string, message: string): Decision<unknown> {
 /** Only what an event made can expire: a resource is there to be looked at. */
 function expiryOf(
   { clock }: Context,
-  { prunePolicy: { ttlMs } }: Rule,
+  { prunePolicy, reclaimed }: Rule,
   { identity, input, previous }: Question,
 ): number | undefined {
+  const ttlMs = prunePolicy.ttlMs ?? (!input && previous?.wanted?.kept ? reclaimed?.lastsMs : undefined);
   if (ttlMs === undefined || !identity.ordered || identity.resource) return undefined;
   const since = input ? stampTime(input.order.received) : previous?.createdGeneration;
   return since === undefined ? undefined : clock.after(since, ttlMs);

@@ -23,7 +23,7 @@ import { DOLLAR_ADVICE } from "../../schema/marker-slips.ts";
 import { compileField } from "../../schema/source.ts";
 import { alwaysRole } from "./always.ts";
 import type { Automation } from "./automation.ts";
-import { A_DURATION, millisecondsIn } from "./durations.ts";
+import { A_DURATION, longestLifeOf, millisecondsIn } from "./durations.ts";
 import { compileEventTests } from "./event-tests.ts";
 import { Fields } from "./fields.ts";
 import { capacityOf } from "./placement.ts";
@@ -89,6 +89,7 @@ export async function compileAutomation(document: Document, input: CompileInput)
     ]),
     roles: [eventRole(automation, tests), ...resourceRoles(automation, watched), alwaysRole(automation)],
     prunePolicy: { withdrawal: "delete" },
+    reclaimed: { hasSeats: spec.clusters.pick !== undefined, lastsMs: longestLifeOf(automation) },
     describe: {
       idle: watched?.idle ?? (tests || Array.isArray(destinations) ? undefined : destinations),
       followsClock: after !== undefined || graceMs > 0 || window !== undefined,

@@ -47,3 +47,9 @@ function fillAfter({ after, document }: Automation, filler: Filler, bindings: Bi
   const message = `spec.until.after: "${text.slice(0, 40)}" is not ${A_DURATION}`;
   throw new Halt("Fail", { code: "InvalidField", message, location: document.locate(["spec", "until", "after"]) });
 }
+
+/** For how long one event can keep objects. Undefined where that has no limit, or only the event can tell. */
+export function longestLifeOf({ after, graceMs }: Automation): number | undefined {
+  const afterMs = after?.is === "literal" ? millisecondsIn(String(after.value)) : undefined;
+  return afterMs === undefined ? undefined : afterMs + graceMs;
+}

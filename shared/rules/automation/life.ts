@@ -1,7 +1,15 @@
 // The life of an instance, whatever has started it: where it goes, when its objects exist, and when it ends.
 
 import { ClusterError } from "../../model/cluster.ts";
-import { type Consent, type Decision, EXPIRED, isEnd, type Wish } from "../../model/decision.ts";
+import {
+  BETWEEN_WINDOWS,
+  type Consent,
+  type Decision,
+  EXPIRED,
+  IN_GRACE,
+  isEnd,
+  type Wish,
+} from "../../model/decision.ts";
 import { CUT_SHORT, Halt } from "../../model/halt.ts";
 import { timestampOf } from "../../model/kubernetes.ts";
 import type { Reason } from "../../model/problem.ts";
@@ -107,9 +115,10 @@ class Life {
     const clusters = move ? clustersOf(move.placement) : selected;
     const keyText = automation.spec.key ?? "";
     const state: State = { about, keyText, since, generated, clusters, placement: move?.placement, expiry };
-    const { wish, wakeAt, remark } = this.#wishFor(state);
+    const { wish, wakeAt, remark, isClosed } = this.#wishFor(state);
     const polls = move?.polls || needsPolling(obstacle);
-    const told = obstacle ?? { ...reason, message: [reason.message, ...this.#remarksOn(state), ...remark].join("; ") };
+    const code = isClosed ? BETWEEN_WINDOWS : reason.code;
+    const told = obstacle ?? { code, message: [reason.message, ...this.#remarksOn(state), ...remark].join("; ") };
     const decision = { action: "Create", reason: told, ...wish, waiting: obstacle !== undefined, polls } as const;
     return soonest(decision, wakeAt, move?.wakeAt, this.#timeOf(expiry));
   }
@@ -169,7 +178,7 @@ class Life {
     const goneAt = this.#read.use(CLOCK).after(at, graceMs);
     if (goneAt <= this.#read.now()) return { action: "Delete", reason };
     const message = `${reason.message}; the objects stay until ${timestampOf(goneAt)}, when until.grace ends`;
-    const grace = { code: "Grace", message };
+    const grace = { code: IN_GRACE, message };
     if (!standing) return { action: "Wait", reason: grace, wakeAt: goneAt };
     const { wish, wakeAt } = this.#wishFor({ ...standing, ended: { ...ended, at } });
     return soonest({ action: "Delete", reason: grace, meanwhile: wish }, wakeAt, goneAt);
@@ -203,18 +212,19 @@ class Life {
   }
 
   /** An instance keeps its seat and its state between two windows. */
-  #wishFor(state: State): { wish: Wish<State>; wakeAt: number | undefined; remark: string[] } {
+  #wishFor(state: State): { wish: Wish<State>; wakeAt: number | undefined; remark: string[]; isClosed: boolean } {
     const { window } = this.#automation;
     const span = window && spanNow(window, this.#read);
+    const isClosed = span?.isOpen === false;
     const wish = {
       state,
-      targets: span?.isOpen === false ? [] : state.clusters,
+      targets: isClosed ? [] : state.clusters,
       seats: state.placement && state.clusters,
     };
     const remark = span
       ? [`its window ${span.isOpen ? "closes" : "is closed, and opens"} at ${timestampOf(span.until)}`]
       : [];
-    return { wish, wakeAt: span?.wakeAt, remark };
+    return { wish, wakeAt: span?.wakeAt, remark, isClosed };
   }
 
   #timeOf(expiry: Expiry | undefined): number {

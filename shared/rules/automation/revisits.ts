@@ -2,7 +2,9 @@
 
 import type { Cluster } from "../../model/cluster.ts";
 import type { Decision, Emitted } from "../../model/decision.ts";
+import { Halt } from "../../model/halt.ts";
 import type { Identity } from "../../model/identity.ts";
+import { canonicalJson } from "../../model/json.ts";
 import { versionOf } from "../../model/kubernetes.ts";
 import { type ObjectRef, refOf } from "../../model/objects.ts";
 import type { Reader } from "../../model/reader.ts";
@@ -10,9 +12,11 @@ import { declareRole, type NamedRole } from "../../model/role.ts";
 import { SCRIPTS } from "../../model/services.ts";
 import type { Automation } from "./automation.ts";
 import { GONE, identityOf, isUnwatched, notSelected, objectIn } from "./resource-instances.ts";
+import { readObjects, readsObjects } from "./scope.ts";
 import { readLive, type Watched } from "./watched.ts";
 
 const SELECTED_NAMESPACE = declareRole<{ version: string }>("namespace");
+const READ_BY_CONDITION = declareRole<{ digest: string }>("read");
 
 /**
  * For a `namespaceSelector`: an instance for each selected Namespace.
@@ -40,6 +44,32 @@ export function namespaceRole(automation: Automation, watched: Watched | undefin
       if (miss) return { action: "Delete", reason: miss, emit };
       const reason = { code: "Matched", message: "namespaceSelector selects it" };
       return { action: "Create", reason, state: { version }, targets: [], emit };
+    },
+  });
+}
+
+/**
+ * For an `if` that uses `read`: an instance for each watched cluster. An object for which the condition is false has no
+ * instance, so nothing else would notice that the answer may have changed.
+ */
+export function readRole(automation: Automation, watched: Watched | undefined): NamedRole {
+  if (!watched || !readsObjects(watched.condition, watched.conditionVars))
+    return READ_BY_CONDITION.implement({ triggers: [], decide: () => unused('the rule has no "if" that uses read') });
+  const { source, clusters } = watched;
+  return READ_BY_CONDITION.implement({
+    triggers: [{ on: "members", source, clusters, groupAt: ({ key }) => READ_BY_CONDITION.identity(key, "(read)") }],
+    async decide({ identity, previous }, read) {
+      if (isUnwatched(watched, identity, read) || watched.idle) return notSelected(identity);
+      // What keeps an object from being read is told by the instances of the resources, which wait for it.
+      const objects = await readObjects(automation, read).catch((error: unknown) => {
+        if (!(error instanceof Halt)) throw error;
+        return null;
+      });
+      const digest = read.secrecy.digest(canonicalJson(objects));
+      const isNews = digest !== previous?.digest;
+      const emit = isNews ? await revisitObjects(automation, watched, { cluster: identity.cluster }, read) : {};
+      const reason = { code: "Following", message: "it has when.resource.if tested again when spec.read changes" };
+      return { action: "Create", reason, state: { digest }, targets: [], emit };
     },
   });
 }

@@ -30,7 +30,7 @@ import {
   objectIn,
   RESOURCE,
 } from "./resource-instances.ts";
-import { namespaceRole } from "./revisits.ts";
+import { namespaceRole, readRole } from "./revisits.ts";
 import { keyFrom, withoutNoise } from "./scope.ts";
 import { missOfResource, readLive, type Watched } from "./watched.ts";
 
@@ -47,6 +47,7 @@ export function resourceRoles(automation: Automation, watched: Watched | undefin
     ...inUse,
     ...unused.map((role) => role.implement({ triggers: [], decide: () => reshaped(watched ? "key" : "when") })),
     namespaceRole(automation, watched),
+    readRole(automation, watched),
   ];
 }
 

@@ -31,6 +31,7 @@ export function foundLine(object: JsonObject, whole: boolean): Owned {
 /** An instance without an event, and as yet without objects. */
 export function keptInstance(ctx: Context, catalog: Catalog, rule: string, identity: Identity): Instance {
   const now = ctx.now();
+  const lastsMs = catalog.bindings.get(rule)?.rule.reclaimed?.lastsMs;
   return {
     rule,
     id: instanceId(rule, identity),
@@ -44,17 +45,19 @@ export function keptInstance(ctx: Context, catalog: Catalog, rule: string, ident
     reads: { [JSON.stringify(["rule"])]: catalogFingerprint(catalog.revisionOf(rule), rule, ["rule"]) },
     memo: {},
     retry: false,
+    wakeAt: lastsMs === undefined ? undefined : ctx.clock.after(now, lastsMs),
     updatedAt: now,
   };
 }
 
 /** The instance with objects to keep in one more cluster, unless it has rendered what it wants or has ended. */
-export function keeping(instance: Instance, cluster: string, now: number): Instance {
+export function keeping(instance: Instance, cluster: string, now: number, hasSeats = false): Instance {
   const { status, wanted, generation, soleTarget: only = cluster } = instance;
   if (status === "deleted" || (wanted && (!wanted.kept || wanted.targets.includes(cluster))))
     return only === cluster ? instance : { ...instance, soleTarget: undefined };
   const targets = [...(wanted?.targets ?? []), cluster];
-  return { ...instance, wanted: keptAt(targets), soleTarget: undefined, generation: Math.max(now, generation + 1) };
+  const kept = { ...keptAt(targets), ...(hasSeats && { seats: targets }) };
+  return { ...instance, wanted: kept, soleTarget: undefined, generation: Math.max(now, generation + 1) };
 }
 
 function keptAt(targets: string[]): Wanted {

@@ -117,6 +117,7 @@ async function reclaimFor(
       known ?? keptInstance(ctx, catalog, rule, namelessIdentity(catalog, id, cluster)),
       cluster,
       ctx.now(),
+      catalog.bindings.get(rule)?.rule.reclaimed?.hasSeats,
     );
   });
   if (!instance) return false;
