@@ -140,6 +140,24 @@ functions:
       - httpApi: GET /
       - httpApi: ANY /api/{path+}
 
+  hooks:
+    handler: functions/hooks/index.handler
+    package: { patterns: [functions/hooks/**] }
+    role: HooksRole
+    # It compiles the catalog, and runs its Webhooks' expressions.
+    memorySize: 1024
+    timeout: 29
+    # It dials no cluster.
+    vpc: false
+    environment:
+      <<: *engine
+      FAIRLEAD_TOKENS_SECRET: !Ref PublishTokens
+      FAIRLEAD_OPERATE_TOKENS_SECRET: !Ref OperateTokens
+    events:
+      - httpApi: POST /hooks/{name+}
+      # The event's id. API Gateway wants one name for this part of the path, whatever the method.
+      - httpApi: GET /events/{channel+}
+
 custom:
   nothing: {}
   # scripts/package/table.ts gives the same of a table that is not the stack's.

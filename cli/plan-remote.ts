@@ -1,10 +1,11 @@
 import { counted } from "../shared/model/counted.ts";
+import type { HookHeaders } from "../shared/model/hook.ts";
 import { stringifyJson } from "../shared/model/json.ts";
 import type { Limits } from "../shared/model/limits.ts";
 import type { FieldChange, PlannedChange, Preview } from "../shared/model/operations.ts";
 import { describeReason } from "../shared/model/problem.ts";
-import { readCatalogFiles } from "../shared/system/files.ts";
-import { type InputFile, readEvents } from "./input.ts";
+import { compileFiles, readCatalogFiles } from "../shared/system/files.ts";
+import { type InputFile, isForWebhook, readEvents } from "./input.ts";
 import { print } from "./output.ts";
 import { operationsOf, type RemoteOptions } from "./remote.ts";
 import { approvalLines, clusterChangeText, indent, problemText } from "./text/common.ts";
@@ -15,6 +16,7 @@ interface Options extends RemoteOptions {
   cluster?: string;
   channel?: string;
   add?: boolean;
+  header?: HookHeaders;
 }
 
 /** `plan --to`. Without `--rules` it asks only what the events would do. */
@@ -23,7 +25,10 @@ export async function planRemote(options: Options, inputs: InputFile[], limits: 
   const { files, problems } = await readCatalogFiles(rules, limits);
   if (problems.length > 0) throw new Error(problems.map(describeReason).join("\n"));
   if (rules.length > 0 && files.length === 0) throw new Error(`there is no rule in ${rules.join(" or ")}`);
-  const events = await readEvents(inputs, { channel }, limits);
+  const hasBodies = inputs.some(isForWebhook);
+  if (hasBodies && rules.length === 0) throw new Error("--webhook NAMESPACE/NAME needs --rules with that Webhook");
+  const revision = hasBodies ? await compileFiles(rules, limits) : { offers: [] };
+  const events = await readEvents(inputs, { channel }, limits, { revision, headers: options.header ?? {} });
   const add = options.add === true || rules.length === 0;
   const preview = await operationsOf(options).preview({ files, add, events, cluster });
   print(options, preview, previewLines);

@@ -1,8 +1,8 @@
 import { setTimeout } from "node:timers/promises";
-import { PASSED_ON } from "../shared/model/decision.ts";
-import type { EventReport, Explanation } from "../shared/model/explanation.ts";
+import { type Endpoint, RequestError, remoteOperations, request } from "../shared/adapters/http/client.ts";
+import type { Explanation } from "../shared/model/explanation.ts";
+import { type EventAnswer, progressOf, UNKNOWN_EVENT } from "../shared/model/following.ts";
 import type { Operations, Receipt } from "../shared/model/operations.ts";
-import { isFailure, type Result, resultOfStatus } from "../shared/model/outcome.ts";
 
 export interface Followed {
   /** `failed` is also an event that no rule matched, or whose rule found no destination. */
@@ -10,40 +10,56 @@ export interface Followed {
   explanation: Explanation;
 }
 
-/** Follows one event until every cluster has answered, something has failed, or the deadline has come. */
-export async function followEvent(operations: Operations, receipt: Receipt, deadline: number): Promise<Followed> {
-  for (let pauseMs = 20; ; pauseMs = Math.min(1000, pauseMs * 1.5)) {
-    const whole = await operations.explain({ event: receipt.id });
-    const sent = whole.events.filter(
-      ({ attributes, lastReceived }) => attributes.source === receipt.source && lastReceived >= receipt.received,
-    );
-    // Of several with this id, the one that was sent has the receipt's stamp, unless it has been repeated since.
-    const event = sent.find((each) => [each.received, each.lastReceived].includes(receipt.received)) ?? sent[0];
-    const instances = whole.instances.filter(({ id, rule }) =>
-      event?.decisions.some(
-        (own) => own.instance.startsWith(id) || (own.rule === rule && own.reason.code === PASSED_ON),
-      ),
-    );
-    const explanation = { ...whole, events: event ? [event] : [], instances };
-    const result = (event && verdictOn(event, explanation)) ?? (Date.now() >= deadline ? "timeout" : undefined);
-    if (result) return { result, explanation };
-    await setTimeout(pauseMs);
+type Progress = ReturnType<typeof progressOf>;
+
+/** One look at how far an event has come. */
+export type Look = (receipt: Receipt) => Promise<Progress>;
+
+const NOTHING: Explanation = {
+  events: [],
+  history: [],
+  matches: [],
+  instances: [],
+  rendering: false,
+  delivery: "direct",
+  notes: [],
+};
+
+export function lookThrough(operations: Operations): Look {
+  return async (receipt) => progressOf(await operations.explain({ event: receipt.id }), receipt);
+}
+
+/** An operator is told more than a publisher, such as why no rule matched, and by a server of any version. */
+export function lookWith(url: string, tokens: { token?: string; operateToken?: string }): Look {
+  const asOperator = lookThrough(remoteOperations({ url, token: tokens.operateToken }));
+  if (tokens.operateToken || !tokens.token) return asOperator;
+  return (receipt) =>
+    asPublisher({ url, token: tokens.token }, receipt).catch((error: unknown) => {
+      // An older server has no such route.
+      if (error instanceof RequestError && error.status === 404) return asOperator(receipt);
+      throw error;
+    });
+}
+
+async function asPublisher(endpoint: Endpoint, { id, source, received }: Receipt): Promise<Progress> {
+  try {
+    const path = `/events/${encodeURIComponent(id)}?${new URLSearchParams({ source, received })}`;
+    const answer = (await request(endpoint, path, { method: "GET" })) as unknown as EventAnswer;
+    const { id: _id, source: _source, verdict, instances, delivery, ...event } = answer;
+    const shown = instances.map((instance) => ({ ...instance, profile: [] }));
+    return { verdict, explanation: { ...NOTHING, events: [{ ...event, misses: [] }], instances: shown, delivery } };
+  } catch (error) {
+    if (!(error instanceof RequestError) || error.code !== UNKNOWN_EVENT) throw error;
+    return { verdict: "pending", explanation: { ...NOTHING, notes: [`The event "${id}" is still queued.`] } };
   }
 }
 
-function verdictOn(event: EventReport, { instances, rendering }: Explanation): Followed["result"] | undefined {
-  const outcomes = event.decisions.map(({ outcome }) => outcome);
-  const results: Result[] = outcomes.flatMap(({ result, targets }) => [result, ...targets.map((each) => each.result)]);
-  // A webhook has no objects of its own. Whoever waits for one means the instances that its poll has reached.
-  if (event.decisions.some(({ reason }) => reason.code === PASSED_ON)) {
-    if (rendering) return undefined;
-    for (const { status, profile, deliveries } of instances) {
-      results.push(...deliveries.map((each) => resultOfStatus(each.status)));
-      if (status === "failed" || status === "waiting") results.push(status);
-      if (profile.length > 0 && deliveries.length === 0) results.push("nowhere");
-    }
+/** Follows one event until every cluster has answered, something has failed, or the deadline has come. */
+export async function followEvent(look: Look, receipt: Receipt, deadline: number): Promise<Followed> {
+  for (let pauseMs = 20; ; pauseMs = Math.min(1000, pauseMs * 1.5)) {
+    const { verdict, explanation } = await look(receipt);
+    if (verdict !== "pending") return { result: verdict, explanation };
+    if (Date.now() >= deadline) return { result: "timeout", explanation };
+    await setTimeout(pauseMs);
   }
-  if (results.includes("pending")) return undefined;
-  if (event.result === "unmatched" || results.includes("nowhere") || results.some(isFailure)) return "failed";
-  return results.includes("waiting") || results.includes("unknown") ? undefined : "done";
 }

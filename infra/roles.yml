@@ -172,6 +172,30 @@ Resources:
               - *sendDeliveries
               - *countMessages
 
+  # Anyone can call this function, so it reaches no cluster, and writes nothing but its record of refusals.
+  HooksRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda
+      Policies:
+        - PolicyName: hooks
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - { Effect: Allow, Action: *log, Resource: !GetAtt HooksLogGroup.Arn }
+              # Publishers and operators may both ask what became of an event.
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref PublishTokens, !Ref OperateTokens]
+              - *readStoreKey
+              - *decrypt
+              - *readRows
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: ${self:custom.table.arn}
+                Condition: { "ForAllValues:StringEquals": { "dynamodb:LeadingKeys": [refusal] } }
+              - *sendEvents
+
   # To attach to the identity that `fairlead agent` runs as.
   AgentPolicy:
     Type: AWS::IAM::ManagedPolicy

@@ -12,7 +12,7 @@ import type { Rig } from "./rig.ts";
 
 const ROUNDS = 11;
 /** sweep comes before any event, since it stays for the rest of its minute while a delivery is about to fall due. */
-const PHASES: FunctionName[][] = [["sweep"], ["ingest", "evaluate", "deliver", "api"], ["watch"]];
+const PHASES: FunctionName[][] = [["sweep"], ["ingest", "evaluate", "deliver", "api", "hooks"], ["watch"]];
 
 /**
  * conda-forge builds the test bed's Node without a start-up snapshot, so its empty handler is slow and its ratios are

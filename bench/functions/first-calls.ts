@@ -1,7 +1,9 @@
 // What each function is asked in its first call: the work that it does all day, checked afterwards.
+
 import assert from "node:assert/strict";
 import { DUE_INDEX } from "../../shared/adapters/aws/table-schema.ts";
 import { RESERVE_MS } from "../../shared/adapters/lambda/handler.ts";
+import { SIGNERS } from "../../test/hooks/support.ts";
 import { httpEvent } from "../../test/serverless/support/gateway.ts";
 import type { FunctionName } from "../../test/serverless/support/package.ts";
 import { event } from "../../test/support/objects.ts";
@@ -70,6 +72,14 @@ export function firstCalls({ stack, aws, edge }: Rig): Record<FunctionName, (nam
         code: stack.codeOf("sweep"),
         event: {},
         check: () => assert.ok(aws.requests.slice(before).some(({ body }) => body.IndexName === DUE_INDEX)),
+      };
+    },
+    async hooks(name) {
+      const body = JSON.stringify({ type: "unheard", name });
+      return {
+        code: stack.codeOf("hooks"),
+        event: httpEvent("POST", "/hooks/default/saas", SIGNERS.hmac(body), body),
+        check: async () => assert.equal((await discardEvents()).length, 1),
       };
     },
     api: async () => ({

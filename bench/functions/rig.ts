@@ -1,6 +1,8 @@
 // The packaged functions, each under AWS's runtime client, against moto and a real API server.
+
 import { readFileSync } from "node:fs";
 import { createPublisher } from "../../shared/system/publisher.ts";
+import { SECRETS, webhook } from "../../test/hooks/support.ts";
 import { buildPackage, type Package } from "../../test/serverless/support/package.ts";
 import { deployStack, type Stack } from "../../test/serverless/support/stack.ts";
 import { temporaryFolder } from "../../test/support/folders.ts";
@@ -22,6 +24,8 @@ const DOCUMENTS = [
     ),
   ),
   ...rule("notes"),
+  webhook("saas"),
+  SECRETS,
   source("quiet", {
     resourceSelectors: [{ group: "", version: "v1", kind: "ConfigMap", namespace: WATCHED_NAMESPACE }],
   }),

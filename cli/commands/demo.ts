@@ -10,7 +10,7 @@ import type { Receipt } from "../../shared/model/operations.ts";
 import { createPublisher, type OutgoingEvent } from "../../shared/system/publisher.ts";
 import { indent } from "../text/common.ts";
 import { explanationLines } from "../text/explanation.ts";
-import { followEvent } from "../wait.ts";
+import { followEvent, lookThrough } from "../wait.ts";
 
 const EXAMPLE = "examples/hello";
 
@@ -47,7 +47,7 @@ async function demo(root: string, folder: string, stay: boolean): Promise<void> 
   const send = async (event: OutgoingEvent): Promise<boolean> => {
     const [receipt] = await createPublisher(system).publish(event);
     const { result, explanation } = await followEvent(
-      remoteOperations(system),
+      lookThrough(remoteOperations(system)),
       receipt as Receipt,
       Date.now() + 30_000,
     );

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { HOOKS, type HookHeaders } from "../../shared/model/hook.ts";
 import { describeReason, errorsOf } from "../../shared/model/problem.ts";
 import { emptyPlan, type Plan } from "../../shared/operations/plan.ts";
 import type { InputFile } from "../input.ts";
@@ -19,6 +20,13 @@ interface PlanOptions extends OutputOptions {
   to?: string;
   token?: string;
   add?: boolean;
+  header?: HookHeaders;
+}
+
+function headerArgument(text: string, earlier: HookHeaders = {}): HookHeaders {
+  const [, name, value = ""] = /^([\w-]+):\s*(.*)$/.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError('It must be "NAME: VALUE".');
+  return { ...earlier, [name]: value };
 }
 
 function timeArgument(text: string): number {
@@ -39,10 +47,19 @@ export function addPlan(program: Command): void {
     .option("--resource <file>", "manifests, taken as resource changes; may be repeated", (file) =>
       inputs.push({ file, resource: true }),
     )
-    .option("--webhook <sender=file>", "a saved payload of a Git host or registry; may be repeated", (text) => {
-      const [, sender = "", file = text] = /^([^=]*)=(.*)/s.exec(text) ?? [];
-      return inputs.push({ file, resource: false, sender });
-    })
+    .option(
+      "--webhook <sender=file>",
+      "a saved body, for the Webhook NAMESPACE/NAME or from a Git host or registry; may be repeated",
+      (text) => {
+        const [, sender = "", file = text] = /^([^=]*)=(.*)/s.exec(text) ?? [];
+        return inputs.push({ file, resource: false, sender });
+      },
+    )
+    .option(
+      "--header <name: value>",
+      "a header that the bodies for Webhooks come with; may be repeated",
+      headerArgument,
+    )
     .option("--cluster <namespace/name>", "where they happen, unless they say")
     .option("--channel <channel>", "the channel that they come on, unless they say")
     .option(
@@ -73,7 +90,7 @@ export function addPlan(program: Command): void {
     const { resolveName } = await import("../../shared/operations/reports.ts");
     const { warningsOn } = await import("../../shared/engine/catalog/advice.ts");
     const { writeYaml } = await import("../../shared/template/yaml/write.ts");
-    const { readEvents } = await import("../input.ts");
+    const { isForWebhook, readEvents } = await import("../input.ts");
     const { limits, delivery } = settingsOf(command);
     const { rules = ["."] } = options;
     const revision = await compileFiles(rules, limits, [], delivery);
@@ -82,9 +99,12 @@ export function addPlan(program: Command): void {
       broken.length === 0 && revision.clusters.size > 0
         ? resolveName("cluster", options.cluster, [...revision.clusters.keys()])
         : options.cluster;
-    const events = await readEvents(inputs, { cluster, channel: options.channel, at: options.at }, limits);
+    // A Webhook with an error makes no event, and the error is what to show.
+    const usable = broken.length === 0 ? inputs : inputs.filter((input) => !isForWebhook(input));
+    const place = { cluster, channel: options.channel, at: options.at };
+    const events = await readEvents(usable, place, limits, { revision, headers: options.header ?? {} });
     const said = revision.problems.length + warningsOn(revision, events).length;
-    if (revision.rules.size + revision.sources.length + said === 0) {
+    if (revision.rules.size + revision.sources.length + HOOKS.in(revision).length + said === 0) {
       throw new Error(`there is no rule in ${rules.join(" or ")}`);
     }
     const plan: Plan =

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { RequestError, remoteOperations } from "../../shared/adapters/http/client.ts";
+import { RequestError } from "../../shared/adapters/http/client.ts";
 import { parseEventJson } from "../../shared/model/event-check.ts";
 import { isObject, type Json, type JsonObject } from "../../shared/model/json.ts";
 import { DEFAULT_LIMITS } from "../../shared/model/limits.ts";
@@ -11,7 +11,7 @@ import { outputOption, print } from "../output.ts";
 import { type RemoteOptions, toOption } from "../remote.ts";
 import { parsing } from "../settings.ts";
 import { explanationLines } from "../text/explanation.ts";
-import { type Followed, followEvent } from "../wait.ts";
+import { type Followed, followEvent, lookWith } from "../wait.ts";
 
 const ATTRIBUTES = ["id", "type", "source", "subject", "channel", "cluster"] as const;
 
@@ -46,7 +46,11 @@ export function addSend(program: Command): void {
     )
     .addOption(toOption())
     .addOption(new Option("--token <token>", "a publishing token").env("FAIRLEAD_PUBLISH_TOKEN"))
-    .addOption(new Option("--operate-token <token>", "an operating token, for --wait").env("FAIRLEAD_OPERATE_TOKEN"))
+    .addOption(
+      new Option("--operate-token <token>", "an operating token, with which --wait tells more").env(
+        "FAIRLEAD_OPERATE_TOKEN",
+      ),
+    )
     .addOption(outputOption());
 
   command.action(async (file: string | undefined, options: SendOptions) => {
@@ -61,14 +65,14 @@ export function addSend(program: Command): void {
       print(options, { accepted }, (short) => short.accepted.map(({ id }) => `Event ${id} accepted.`));
     if (!options.wait) return printAccepted();
 
-    const operations = remoteOperations({ url: options.to, token: options.operateToken });
+    const look = lookWith(options.to, options);
     const deadline = Date.now() + options.timeout;
     const outcomes: Followed[] = [];
     try {
-      for (const receipt of accepted) outcomes.push(await followEvent(operations, receipt, deadline));
+      for (const receipt of accepted) outcomes.push(await followEvent(look, receipt, deadline));
     } catch (error) {
       printAccepted();
-      const advice = error instanceof RequestError && error.status === 401 ? "; --wait needs --operate-token" : "";
+      const advice = error instanceof RequestError && error.status === 401 ? "; here --wait needs --operate-token" : "";
       throw new Error(`it was accepted, but cannot be followed: ${messageOf(error)}${advice}`, { cause: error });
     }
     print(options, { accepted, outcomes }, (short) =>

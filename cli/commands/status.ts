@@ -11,6 +11,7 @@ import {
 import { print } from "../output.ts";
 import { operationsOf, type RemoteOptions, remoteCommand } from "../remote.ts";
 import { approvalLines, clusterChangeText, indent, problemText, reasonText, table } from "../text/common.ts";
+import { webhookLines } from "../text/webhooks.ts";
 
 export function addStatus(program: Command): void {
   remoteCommand(program, "status", "show the health of rules and clusters, and what waits").action(
@@ -51,6 +52,7 @@ function statusLines(status: Status): string[] {
       suspended.map(({ script, reason }) => `${script}: ${reasonText(reason)}`),
     ),
     ...section("Rules:", rules.flatMap(ruleLines)),
+    ...section("Webhooks:", (status.webhooks ?? []).flatMap(webhookLines)),
     ...section("Clusters:", clusters.flatMap(clusterLines)),
     ...section("Objects with our marks:", searches.flatMap(searchLines)),
   ];
@@ -68,6 +70,7 @@ function verdictOf(status: Status): string {
     status.importing && "an import has not ended",
     catalog.rejected.length > 0 && "an edit was rejected",
     some(working("failing"), "rule", "failing"),
+    some((status.webhooks ?? []).filter(({ reason }) => reason).length, "Webhook", "refusing every request"),
     some(being("unreachable"), "cluster", "unreachable"),
     some(being("not-ready"), "cluster", "not ready"),
     some(clusters.filter((each) => failingWatches(each) > 0).length, "cluster", "with a failing watch"),

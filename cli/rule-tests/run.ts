@@ -1,8 +1,10 @@
 import { dirname, resolve } from "node:path";
+import { readText } from "../../shared/adapters/files/read.ts";
 import { readDocuments } from "../../shared/engine/catalog/documents.ts";
 import { problemCollector, RULE_TEST } from "../../shared/engine/catalog/revision.ts";
 import type { Document } from "../../shared/model/document.ts";
 import type { CloudEvent } from "../../shared/model/event.ts";
+import { EventError } from "../../shared/model/event-check.ts";
 import { type Hidden, withoutHidden } from "../../shared/model/hidden.ts";
 import { at, type Json } from "../../shared/model/json.ts";
 import type { Limits } from "../../shared/model/limits.ts";
@@ -13,6 +15,7 @@ import { readCatalogFiles } from "../../shared/system/files.ts";
 import { planOffline } from "../../shared/system/offline.ts";
 import { eventFrom, readValues } from "../input.ts";
 import { planTimeOf } from "../plan-time.ts";
+import { rehearse } from "../saved-bodies.ts";
 import { problemText } from "../text/common.ts";
 import { laterText } from "../text/plan.ts";
 import { compare } from "./compare.ts";
@@ -70,10 +73,23 @@ async function runOne(document: Document, { limits, reveal }: Options): Promise<
 
   const time = spec.at === undefined ? undefined : planTimeOf(spec.at);
   const events: CloudEvent[] = [];
+  const refusals: { rule: string; message: string }[] = [];
   for (const [index, step] of spec.events.entries()) {
+    const written = at(document.object, "spec", "events", index);
+    const { webhook, bodyFile, headers = {} } = step;
+    if (webhook) {
+      const body = bodyFile ? await readText(beside(bodyFile)) : bodyText(at(written, "body") ?? null);
+      try {
+        events.push(...rehearse(revision, { webhook, body, headers }, time));
+      } catch (error) {
+        if (!(error instanceof EventError)) throw error;
+        refusals.push({ rule: `Webhook/${webhook}`, message: error.message });
+      }
+      continue;
+    }
     const cluster = resolveName("cluster", step.cluster, [...revision.clusters.keys()]);
     const resource = Boolean(step.resource ?? step.resourceFile);
-    for (const value of await valuesOf(step, at(document.object, "spec", "events", index), beside, limits)) {
+    for (const value of await valuesOf(step, written, beside, limits)) {
       const number = events.length + 1;
       const whole = step.event ? { specversion: "1.0", id: `event-${number}`, ...(value as object) } : value;
       events.push(
@@ -90,7 +106,7 @@ async function runOne(document: Document, { limits, reveal }: Options): Promise<
     pinned: spec.generated,
     onHidden: (each) => hidden.push(each),
   });
-  const lines = compare(spec.expect, plan, reveal);
+  const lines = compare(spec.expect, { ...plan, errors: [...refusals, ...plan.errors] }, reveal);
   if (lines.length === 0) return [];
   const story = [
     ...plan.warnings.filter(({ code }) => code !== "Unanchored").map((warning) => `  ${problemText(warning)}`),
@@ -99,6 +115,11 @@ async function runOne(document: Document, { limits, reveal }: Options): Promise<
     ...plan.misses.map(({ event, rule, reason }) => `  ${event}: ${rule}: no match: ${reason}`),
   ];
   return withoutHidden([...lines, "what happened:", ...story], reveal ? undefined : hidden.flat());
+}
+
+/** A text is the body itself, such as a form. */
+function bodyText(body: Json): string {
+  return typeof body === "string" ? body : stringifyJson(body);
 }
 
 /** An inline value is taken as it was written, since checking the spec has dropped its nulls. */

@@ -12,14 +12,30 @@ const step = z
     resource: object.optional(),
     eventFile: text,
     resourceFile: text,
+    webhook: text,
+    body: z.unknown().optional(),
+    bodyFile: text,
+    headers: z.record(z.string(), z.string()).optional(),
     deleted: z.boolean().optional(),
     cluster: text,
     channel: text,
   })
   .refine(
-    ({ event, resource, eventFile, resourceFile }) =>
-      [event, resource, eventFile, resourceFile].filter(Boolean).length === 1,
-    "needs exactly one of event, resource, eventFile and resourceFile",
+    ({ event, resource, eventFile, resourceFile, webhook }) =>
+      [event, resource, eventFile, resourceFile, webhook].filter(Boolean).length === 1,
+    "needs exactly one of event, resource, eventFile, resourceFile and webhook",
+  )
+  .refine(
+    ({ webhook, body, bodyFile }) => !webhook || (body === undefined) !== (bodyFile === undefined),
+    "a webhook needs exactly one of body and bodyFile",
+  )
+  .refine(
+    ({ webhook, body, bodyFile, headers }) => webhook || (body ?? bodyFile ?? headers) === undefined,
+    'body, bodyFile and headers need "webhook: NAMESPACE/NAME"',
+  )
+  .refine(
+    ({ webhook, cluster, channel }) => !webhook || !(cluster ?? channel),
+    "a Webhook's events take neither a cluster nor a channel",
   )
   .refine(
     ({ deleted, resource, resourceFile }) => !deleted || resource || resourceFile,

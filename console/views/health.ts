@@ -7,6 +7,7 @@ import { follow, outdated } from "../live.ts";
 import { cellCard, isStuck, partialNotice, STATES, worstFirst } from "../parts/cells.ts";
 import { badge, because, clusterLink, clusterName, counted, empty, notice, ruleLink, toneOf } from "../parts/common.ts";
 import { clusterBadges, clusterPause, failingWatches, rulePause } from "../parts/fleet.ts";
+import { webhookCards } from "../parts/webhooks.ts";
 import { href, type Query, type View } from "../route.ts";
 
 const MOST_RULES = 100;
@@ -140,6 +141,7 @@ function hindrancesOf(summary: Summary): Child[] {
   const inBanner = paused || importing || faults || catalog.rejected.length + suspended.length > 0;
   return [
     inBanner && notice("plain", "Not everything goes on: see the top of the page."),
+    summary.webhooks?.some(({ reason }) => reason) && notice("bad", "A Webhook refuses every request: see below."),
     holds.length > 0 &&
       notice("warn", link("approvals", `${counted(holds.length, "edit waits", "edits wait")} for approval`)),
     deadLetters > 0 &&
@@ -167,7 +169,7 @@ function troublesOf(health: Health): Child {
 }
 
 function detailOf(health: Health, { rule, cluster }: Query): Child {
-  if (rule === undefined && cluster === undefined) return troublesOf(health);
+  if (rule === undefined && cluster === undefined) return [troublesOf(health), webhookCards(health.summary.webhooks)];
   const { summary, grid } = health;
   const within = grid.cells.filter(
     (cell) => (rule ?? cell.rule) === cell.rule && (cluster ?? cell.cluster) === cell.cluster,

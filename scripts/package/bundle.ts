@@ -5,7 +5,7 @@ import { type BuildOptions, build, type Plugin } from "esbuild";
 import { cachedFolder, fingerprint } from "./cache.ts";
 import { ROOT } from "./root.ts";
 
-export const FUNCTIONS = ["ingest", "watch", "evaluate", "deliver", "sweep", "api"] as const;
+export const FUNCTIONS = ["ingest", "watch", "evaluate", "deliver", "sweep", "api", "hooks"] as const;
 export type FunctionName = (typeof FUNCTIONS)[number];
 
 const LUA_BINARY = "wasmoon-lua5.1/dist/liblua5.1.wasm";

@@ -1,11 +1,12 @@
 import { type CloudEvent, RESOURCE_LISTED, resourceChangeOf, WATCH_SOURCE } from "./event.ts";
+import { isHookChannel } from "./hook.ts";
 import { isObject, type Json, type JsonObject, nestsDeeperThan, parseJson, stringifyJson } from "./json.ts";
 import type { Limits } from "./limits.ts";
 import { messageOf } from "./problem.ts";
 
 export class EventError extends Error {
   override readonly name = "EventError";
-  readonly code: "Malformed" | "TooLarge" | "Unsupported" | "Forbidden";
+  readonly code: "Malformed" | "TooLarge" | "Unsupported" | "Unauthorized" | "Forbidden";
 
   constructor(code: EventError["code"], message: string) {
     super(message);
@@ -22,6 +23,16 @@ const RFC_3339 = /^(\d{4}-\d\d-\d\d)T(\d\d:\d\d):([0-5]\d|60)(?:\.(\d+))?(Z|[+-]
 
 function malformed(message: string): never {
   throw new EventError("Malformed", message);
+}
+
+const UTF8 = new TextDecoder("utf-8", { fatal: true });
+
+export function utf8Of(bytes: Uint8Array, what: string): string {
+  try {
+    return UTF8.decode(bytes);
+  } catch {
+    return malformed(`${what} is not valid UTF-8`);
+  }
 }
 
 /** Reads JSON from a publisher. The error leaves out V8's quotation of the text, which may be secret. */
@@ -52,6 +63,13 @@ export function timeOf({ time }: JsonObject): number | undefined {
 
 /** Gives the event without its null attributes, or throws an EventError that names the fault. */
 export function checkEvent(value: Json, limits: Limits, nowMs: number): CloudEvent {
+  const event = checkEventOnAnyChannel(value, limits, nowMs);
+  if (!isHookChannel(event.channel)) return event;
+  throw new EventError("Forbidden", 'a channel under "hooks/" takes events only from its Webhook, at POST /hooks/...');
+}
+
+/** For a Webhook's own events, and for a plan, which may imitate those since it changes nothing. */
+export function checkEventOnAnyChannel(value: Json, limits: Limits, nowMs: number): CloudEvent {
   if (!isObject(value)) malformed("an event must be a JSON object");
   if (nestsDeeperThan(value.data, limits.nesting)) {
     malformed(`data nests deeper than the limit of ${limits.nesting} levels (--max-nesting)`);

@@ -4,6 +4,7 @@ import type { SourceFile } from "./document.ts";
 import type { Done } from "./done.ts";
 import type { CloudEvent } from "./event.ts";
 import type { ExplainQuery, Explanation } from "./explanation.ts";
+import type { HookRequest } from "./hook.ts";
 import type { Json, JsonObject } from "./json.ts";
 import type { Problem, Reason } from "./problem.ts";
 import type { Replayed, ReplayQuery } from "./replay.ts";
@@ -17,8 +18,11 @@ export interface Receipt {
   received: string;
 }
 
-/** Queues events that `checkEvent` has passed. */
-export type Ingest = (events: CloudEvent[]) => Promise<Receipt[]>;
+/** Queues events that `checkEvent` has passed. The publishing `token` that sent them may later ask what became of them. */
+export type Ingest = (events: CloudEvent[], token?: string) => Promise<Receipt[]>;
+
+/** Queues the events of one request to the Webhook `NAMESPACE/NAME`, or throws why not. */
+export type ReceiveHook = (name: string, request: HookRequest) => Promise<Receipt[]>;
 
 export interface DeadLetterReport {
   id: string;

@@ -4,6 +4,7 @@ import type { Document, Report } from "./document.ts";
 import type { JsonObject, Path } from "./json.ts";
 import type { Limits } from "./limits.ts";
 import type { Notification } from "./notification.ts";
+import { declareSlot, type Offer, type Slot } from "./offer.ts";
 import type { Reason } from "./problem.ts";
 import type { Rule } from "./rule.ts";
 import type { Provider } from "./service.ts";
@@ -45,7 +46,7 @@ export interface RuleKind {
   rights?: { value: string; rules: V1PolicyRule[] };
   compile(
     input: CompileInput,
-  ): Promise<{ rules: Rule[]; sources: Source[]; adviser?: Adviser; notifications?: Notification[] }>;
+  ): Promise<{ rules: Rule[]; sources: Source[]; offers?: Offer[]; notifications?: Notification[] }>;
 }
 
 /** For `plan` and `explain`: speaks of objects that ask for something which no rule gives them. */
@@ -54,6 +55,8 @@ export interface Adviser {
   /** A message may end in a document to paste. */
   advise(objects: JsonObject[]): Reason[];
 }
+
+export const ADVISERS: Slot<Adviser> = declareSlot();
 
 export interface CompileInput {
   documents: Document[];

@@ -2,6 +2,7 @@
 
 import type { PendingApproval } from "./approval.ts";
 import type { ObjectChange } from "./destination.ts";
+import type { HookStatus } from "./hook.ts";
 import { isPlatformFault } from "./platform-fault.ts";
 import type { Problem, Reason } from "./problem.ts";
 
@@ -118,6 +119,8 @@ export interface Status {
   holds: PendingApproval[];
   suspended: { script: string; reason: Reason }[];
   rules: RuleStatus[];
+  /** Absent where the catalog has none. */
+  webhooks?: HookStatus[] | undefined;
   clusters: ClusterStatus[];
   /** Null for a queue that could not be asked. */
   queued: { events: number | null; deliveries: number | null };

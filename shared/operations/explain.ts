@@ -14,6 +14,7 @@ import type { View } from "./event-log.ts";
 import { eventReport } from "./event-report.ts";
 import { explainObject } from "./explain-object.ts";
 import { historyOf } from "./history.ts";
+import { describeHook } from "./hooks.ts";
 import { describeNotices, describeNotification } from "./notifications.ts";
 import { instanceReport, resolveScope } from "./reports.ts";
 
@@ -57,7 +58,8 @@ type Found = Partial<Pick<Explanation, "history" | "cursor" | "matches" | "rende
 /** Tells what happened and why, from whatever the user knows. */
 export async function explain(ctx: Context, query: ExplainQuery): Promise<Explanation> {
   const catalog = await ctx.catalogs.current();
-  const { rule, cluster } = resolveScope(catalog, query);
+  const ofHook = await describeHook(ctx, catalog, query.rule);
+  const { rule, cluster } = resolveScope(catalog, ofHook ? {} : query);
   const view = { catalog, rule };
   const shown = new Shown(ctx, rule);
   const {
@@ -65,7 +67,7 @@ export async function explain(ctx: Context, query: ExplainQuery): Promise<Explan
     notes = [],
     rendering = false,
     ...found
-  } = await find(ctx, view, { ...query, rule, cluster }, shown);
+  }: Found = ofHook ? { notes: ofHook } : await find(ctx, view, { ...query, rule, cluster }, shown);
 
   const instances = [...shown.instances.values()];
   const due = await Promise.all(

@@ -27,6 +27,7 @@ import {
   type Status,
 } from "../model/status.ts";
 import type { RuleSummary, Summary } from "../model/views/fleet.ts";
+import { hookStatuses } from "./hooks.ts";
 import { countLetters } from "./letter-count.ts";
 import { unsentCounts } from "./notifications.ts";
 import { countStuck } from "./stuck-count.ts";
@@ -50,7 +51,13 @@ export async function summary(ctx: Context): Promise<Summary> {
   const letters = await countLetters(ctx);
   const [controls, catalog] = await Promise.all([ctx.controls.get(), ctx.catalogs.current()]);
   const rules = [...catalog.bindings.keys()].map((rule) => ruleSummary(catalog, controls, rule));
-  return { ...(await outline(ctx)), rules, deadLetters: letters.count, moreLetters: letters.more };
+  return {
+    ...(await outline(ctx)),
+    ...(await webhooksOf(ctx, catalog)),
+    rules,
+    deadLetters: letters.count,
+    moreLetters: letters.more,
+  };
 }
 
 export function ruleSummary(catalog: Catalog, controls: Controls, rule: string): RuleSummary {
@@ -128,7 +135,12 @@ export async function status(ctx: Context): Promise<Status> {
   }
   let deadLetters = 0;
   for await (const _ of ctx.store.list(PARTITIONS.letters)) deadLetters++;
-  return { ...(await outline(ctx)), deadLetters, rules, searches };
+  return { ...(await outline(ctx)), ...(await webhooksOf(ctx, catalog)), deadLetters, rules, searches };
+}
+
+async function webhooksOf(ctx: Context, catalog: Catalog): Promise<Pick<Status, "webhooks">> {
+  const webhooks = await hookStatuses(ctx, catalog);
+  return webhooks.length > 0 ? { webhooks } : {};
 }
 
 type Counts = Omit<RuleStatus, "rule" | "removed" | "paused" | "idle"> & { anyLeft: boolean };

@@ -1,6 +1,7 @@
 import type { Context } from "../engine/context.ts";
 import { entriesWithId, wholeEvent } from "../engine/evaluate/journal.ts";
 import { resourceChangeOf, WATCH_SOURCE } from "../model/event.ts";
+import { isHookChannel } from "../model/hook.ts";
 import { at, isObject, type JsonObject, objectAt } from "../model/json.ts";
 import { maskObject } from "../model/mask.ts";
 import { isSecret } from "../model/objects.ts";
@@ -26,6 +27,9 @@ export async function draftOf(ctx: Context, { event: id, hash }: Parameters<Even
   if (event.source === WATCH_SOURCE) {
     event.source = "console";
     notes.push(`Its source was ${WATCH_SOURCE}, which only fairlead may use.`);
+  }
+  if (isHookChannel(event.channel)) {
+    notes.push('Only its Webhook may use its channel. "fairlead plan --to URL --event FILE" tries such an event.');
   }
   if (event.time === undefined && event.sequence === undefined) {
     notes.push("It has neither time nor sequence, so it counts as newer than every event that has come.");

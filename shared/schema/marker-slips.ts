@@ -9,5 +9,5 @@ export const DOLLAR_ADVICE = `an expression starts with a dollar sign, as in \${
 export function markerAdvice(text: string, line: number): string {
   const unquoted = (text.split(/\r\n?|\n/)[line - 1] ?? "").replace(/(?<=^|[\s[{,])'[^']*'/g, "");
   if (unquoted.includes("${{")) return `; ${QUOTE_ADVICE}`;
-  return unquoted.includes("{{") && /\bkind: *Automation\b/.test(text) ? `; ${DOLLAR_ADVICE}` : "";
+  return unquoted.includes("{{") && /\bkind: *(?:Automation|Webhook)\b/.test(text) ? `; ${DOLLAR_ADVICE}` : "";
 }

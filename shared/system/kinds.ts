@@ -10,6 +10,7 @@ import { reloadKind } from "../rules/reload/kind.ts";
 import { reloadDelivered } from "../rules/reload/rule.ts";
 import { secretSyncKind } from "../rules/secret-sync/kind.ts";
 import { storedSecretKind } from "../rules/stored-secret/kind.ts";
+import { webhookKind } from "../rules/webhook/kind.ts";
 
 export const KINDS: RuleKind[] = [
   eventTriggerKind(reloadDelivered),
@@ -21,6 +22,7 @@ export const KINDS: RuleKind[] = [
   automationKind,
   notificationKind,
   storedSecretKind,
+  webhookKind,
 ];
 
 export const KIND_COUNTERS: KindCounter[] = KINDS.flatMap(({ counters = [] }) => counters);

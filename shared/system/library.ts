@@ -1,7 +1,7 @@
 import { Catalog as Index } from "../engine/catalog/catalog.ts";
 import type { Revision } from "../engine/catalog/revision.ts";
 import { type CloudEvent, resourceChangeOf } from "../model/event.ts";
-import { checkEvent } from "../model/event-check.ts";
+import { checkEventOnAnyChannel } from "../model/event-check.ts";
 import { parseJson, stringifyJson } from "../model/json.ts";
 import { DEFAULT_LIMITS } from "../model/limits.ts";
 import { describeReason, errorsOf, type Problem } from "../model/problem.ts";
@@ -80,7 +80,7 @@ export function matchEvent(catalog: Catalog, event: EventInput): string[] {
 }
 
 function checked(event: EventInput): CloudEvent {
-  return checkEvent(parseJson(stringifyJson(event ?? null)), DEFAULT_LIMITS, Date.now());
+  return checkEventOnAnyChannel(parseJson(stringifyJson(event ?? null)), DEFAULT_LIMITS, Date.now());
 }
 
 function insideOf(catalog: Catalog): { revision: Revision; index: Index } {

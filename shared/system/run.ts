@@ -6,16 +6,20 @@ import { Access, isLoopback, type Token } from "../adapters/http/access.ts";
 import { apiRoutes } from "../adapters/http/api.ts";
 import { consoleRoutes } from "../adapters/http/console.ts";
 import { frontOf } from "../adapters/http/front.ts";
+import { hookRoutes } from "../adapters/http/hooks.ts";
 import { ingestRoutes } from "../adapters/http/ingest.ts";
 import { createPrometheus } from "../adapters/http/metrics.ts";
+import { outcomeRoutes } from "../adapters/http/outcomes.ts";
 import { hasProgram } from "../adapters/programs/find.ts";
 import type { WebhookSecrets } from "../adapters/webhooks/secrets.ts";
 import { reportFault } from "../engine/consume.ts";
+import { createHookReceiver } from "../engine/hooks/receive.ts";
 import { createIngest } from "../engine/ingest/index.ts";
 import { outagesOf } from "../engine/outages.ts";
 import type { Settings } from "../engine/settings.ts";
 import { Timekeeper } from "../engine/timekeeper.ts";
 import type { Log } from "../model/telemetry.ts";
+import { createEventFinder } from "../operations/find-event.ts";
 import { createOperations } from "../operations/index.ts";
 import { overview } from "../operations/status.ts";
 import { createViews } from "../operations/views.ts";
@@ -105,6 +109,8 @@ export async function startSystem({
           metrics,
         }),
       )
+      .route("/", hookRoutes({ receive: createHookReceiver(ctx, ingest), limits: settings.limits, log, metrics }))
+      .route("/", outcomeRoutes({ find: createEventFinder(ctx), accessOf: async () => access }))
       .route("/", apiRoutes({ operations: createOperations(ctx), views: createViews(ctx), access, log }))
       .get("/healthz", (c) => c.text("ok\n"))
       .get("/readyz", (c) => {

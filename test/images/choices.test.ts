@@ -1,7 +1,7 @@
 // Which tag is taken, and when.
 
 import { describe, expect, test } from "vitest";
-import { followEvent } from "../../cli/wait.ts";
+import { followEvent, lookThrough } from "../../cli/wait.ts";
 import { evaluate } from "../../shared/engine/evaluate/index.ts";
 import { DEFAULT_SETTINGS } from "../../shared/engine/settings.ts";
 import { ArtifactError } from "../../shared/model/artifact.ts";
@@ -132,7 +132,7 @@ describe.skipIf(!registryAvailable)("choosing a tag", () => {
     const event = pushed(rig.registry.host, rig.path, "1.2.0");
     await rig.engine.ingest([event]);
     for (let turn = 0; turn < 4; turn++) await rig.engine.pass(1100);
-    expect(await followEvent(rig.engine.api, { ...event, received: "" }, 0)).toMatchObject({
+    expect(await followEvent(lookThrough(rig.engine.api), { ...event, received: "" }, 0)).toMatchObject({
       result: "done",
       explanation: {
         instances: [{ deliveries: [{ changes: [{ object: "argocd/shop: web 1.2.0 in /web/values.yaml" }] }] }],

@@ -6,6 +6,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, onTestFailed, onTestF
 import { remoteOperations } from "../../shared/adapters/http/client.ts";
 import { RESERVE_MS } from "../../shared/adapters/lambda/handler.ts";
 import { openConsole } from "../console/support.ts";
+import { askAbout, LEAK, listener, post as postToHook, SECRETS, SIGNERS, webhook } from "../hooks/support.ts";
 import { fairlead } from "../support/fairlead.ts";
 import { reference, temporaryFolder } from "../support/folders.ts";
 import { cluster, event, rule, source, template, trigger } from "../support/objects.ts";
@@ -34,6 +35,11 @@ const CLUSTERS = [
 ];
 /** A test that counts the deliveries or the letters of a rule has a rule to itself. */
 const RULES = ["notes", "orders", "failing"].flatMap((name) => rule(name));
+const HOOKS = [
+  SECRETS,
+  webhook("saas", { secretRef: { name: "hooks", key: "signing" }, standardWebhooks: {} }),
+  listener("hooked", { channel: "hooks/default/saas" }, { clusters: { name: "edge" } }),
+];
 /** moto has neither cluster, so asking for them is as far as the functions get. */
 const EKS_CLUSTERS = [
   cluster("own", { eks: { name: "own", region: "us-east-1" } }, {}),
@@ -68,7 +74,7 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
 
   beforeAll(async () => {
     const build = (name: string, documents: unknown[]) => {
-      const rules = [...flows.rules, folder.write(`${name}.yaml`, [...CLUSTERS, ...RULES, ...documents])];
+      const rules = [...flows.rules, folder.write(`${name}.yaml`, [...CLUSTERS, ...RULES, ...HOOKS, ...documents])];
       return buildPackage(
         folder.at(name),
         rules.flatMap((path) => ["--rules", path]),
@@ -92,7 +98,9 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
 
     await addSecret("first");
     await stack.run("sweep");
-    await handle(event("notes", "first"));
+    const first = event("notes", "first");
+    await handle(first);
+    expect((await askAbout(stack.url, first, stack.tokens.operate)).status).toBe(200);
     await vi.waitFor(
       async () => {
         await Promise.all([stack.run("sweep"), stack.run("watch")]).then(stack.drain);
@@ -217,6 +225,48 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
       status: 401,
     });
     await stack.drain();
+  });
+
+  test("hooks takes a signed request, refuses others, and tells an outcome to those who may know", async () => {
+    const queued = () => aws.requests.filter(({ service, accessKey }) => service === "sqs" && accessKey === "hooks");
+    const body = { type: "made", name: "acme" };
+    expect((await postToHook(stack.url, "saas", body, () => SIGNERS.standard("{}"))).status).toBe(401);
+    expect(queued()).toEqual([]);
+    expect((await api().status()).webhooks).toMatchObject([
+      { refused: 1, refusals: [{ reason: { code: "Unauthorized" } }] },
+    ]);
+
+    const { status, accepted } = await postToHook(stack.url, "saas", body, SIGNERS.standard);
+    expect([status, queued().length]).toEqual([202, 1]);
+    const published = event("unheard", "acme", { id: "a/b c" });
+    await handle(published);
+    expect(await edge.get("v1", "ConfigMap", "hooked", "acme")).toBeDefined();
+
+    const { publish, operate } = stack.tokens;
+    expect(await askAbout(stack.url, accepted[0], operate)).toMatchObject({ verdict: "done", result: "delivered" });
+    expect((await askAbout(stack.url, accepted[0], publish)).status).toBe(404);
+    expect(await askAbout(stack.url, published, publish)).toMatchObject({ verdict: "failed", result: "unmatched" });
+    expect((await askAbout(stack.url, published, "wrong")).status).toBe(401);
+    expect(stack.logs() + JSON.stringify(aws.requests.map((request) => request.body))).not.toMatch(LEAK);
+  });
+
+  test("neither ingest nor the inbox takes an event on a Webhook's channel, in any envelope", async () => {
+    const forged = event("portal", "forged", { type: "made", channel: "hooks/default/saas" });
+    expect((await post(forged)).status).toBe(403);
+    const QueueUrl = stack.codeOf("evaluate").env.FAIRLEAD_INBOX_QUEUE;
+    const envelopes = [
+      forged,
+      { Type: "Notification", Message: JSON.stringify(forged) },
+      { "detail-type": "forged", detail: forged },
+    ];
+    for (const each of envelopes) await aws.call("sqs", "SendMessage", { QueueUrl, MessageBody: JSON.stringify(each) });
+    await stack.drain();
+    const letters = (await api().deadLetters()).filter(({ reason }) =>
+      reason.message.includes("only from its Webhook"),
+    );
+    expect(letters).toHaveLength(envelopes.length);
+    await api().dropLetters(letters.map(({ id }) => id));
+    expect(await edge.get("v1", "ConfigMap", "hooked", "forged")).toBeUndefined();
   });
 
   test("a trace passes from the request through the functions to the cluster, and into their logs", async () => {

@@ -1,8 +1,10 @@
 // What the stack is for, with nothing stepped by hand: its schedules and pollers run side by side, as on Lambda.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { automation, until } from "../automation/support.ts";
+import { askAbout } from "../hooks/support.ts";
 import { secret } from "../support/fleet.ts";
 import { ROOT } from "../support/folders.ts";
 import { cluster, event, rule } from "../support/objects.ts";
@@ -47,6 +49,8 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the stack under AWS's r
     await eventually(async () => (await api.explain({ event: greeting.id })).instances).toMatchObject([
       { rule: "EventTrigger/notes", deliveries: [{ cluster: "default/edge", status: "delivered" }] },
     ]);
+
+    await eventually(() => askAbout(stack.url, greeting, stack.tokens.publish)).toMatchObject({ verdict: "done" });
 
     const placed = async () => (await edge.get("v1", "ConfigMap", "shop", "placed"))?.data.value;
     expect((await post(event("shop", "placed"))).status).toBe(202);

@@ -134,16 +134,16 @@ describe("a package", () => {
       reserved: FUNCTIONS.map((name) => functionOf(built.template, name).ReservedConcurrentExecutions ?? "none"),
       queues: mappingsOf(built).map(({ ScalingConfig }) => ScalingConfig.MaximumConcurrency),
     });
-    expect(sharesOf(plain)).toEqual({ reserved: Array(6).fill("none"), queues: [250, 250, 250] });
-    expect(sharesOf(full)).toEqual({ reserved: [100, 2, "none", "none", 6, "none"], queues: [223, 223, 223] });
-    expect(FUNCTIONS.map((name) => functionOf(full.template, name).Timeout)).toEqual([29, 75, 120, 900, 300, 29]);
+    expect(sharesOf(plain)).toEqual({ reserved: Array(7).fill("none"), queues: [250, 250, 250] });
+    expect(sharesOf(full)).toEqual({ reserved: [100, 2, "none", "none", 6, "none", "none"], queues: [223, 223, 223] });
+    expect(FUNCTIONS.map((name) => functionOf(full.template, name).Timeout)).toEqual([29, 75, 120, 900, 300, 29, 29]);
   });
 
   test.skipIf(!cfnLint)("gives the programs, executable, to the functions that render deliveries", () => {
     const layersOf = ({ template }: Package) => FUNCTIONS.map((name) => functionOf(template, name).Layers);
     const both = [LAYER, { Ref: "ProgramsLambdaLayer" }];
-    expect(layersOf(plain)).toEqual(Array(6).fill(undefined));
-    expect(layersOf(full)).toEqual([undefined, undefined, undefined, both, both, both]);
+    expect(layersOf(plain)).toEqual(Array(7).fill(undefined));
+    expect(layersOf(full)).toEqual([undefined, undefined, undefined, both, both, both, undefined]);
     expect([plain, full].map(({ template }) => functionOf(template, "deliver").Architectures)).toEqual([
       ["arm64"],
       ["x86_64"],
@@ -158,11 +158,12 @@ describe("a package", () => {
   });
 
   test("gives each function a role of its own, without a wildcard, and a Scan only for backups", () => {
-    expect(new Set(FUNCTIONS.map((name) => JSON.stringify(functionOf(plain.template, name).Role))).size).toBe(6);
+    expect(new Set(FUNCTIONS.map((name) => JSON.stringify(functionOf(plain.template, name).Role))).size).toBe(7);
     for (const name of FUNCTIONS) expect(JSON.stringify(roleOf(plain, name))).not.toContain("*");
     expect(FUNCTIONS.filter((name) => JSON.stringify(roleOf(plain, name)).includes("Scan"))).toEqual(["api"]);
     expect(JSON.stringify(roleOf(full, "ingest"))).not.toMatch(/dynamodb:|sts:|ec2:|kubeconfigs|OperateTokens/);
     expect(JSON.stringify(roleOf(full, "api"))).not.toContain("PublishTokens");
+    expect(JSON.stringify(roleOf(full, "hooks"))).not.toMatch(/sts:|ec2:|eks:|kubeconfigs|Deliveries|Delete|Update/);
   });
 
   test("keeps the table and both keys when the stack goes, but not when its first deployment fails", () => {

@@ -52,7 +52,7 @@ test("the library exports the handlers, and each asks for its settings only when
     cwd: ROOT,
   });
   expect(stdout.trim().split("\n")).toEqual(
-    Array(7).fill(expect.stringMatching(/^the variable FAIRLEAD_\w+ is not set$/)),
+    Array(8).fill(expect.stringMatching(/^the variable FAIRLEAD_\w+ is not set$/)),
   );
 });
 

@@ -1,5 +1,5 @@
 import type { CloudEvent } from "../../model/event.ts";
-import { checkEvent, EventError, parseEventJson } from "../../model/event-check.ts";
+import { checkEvent, EventError, parseEventJson, utf8Of } from "../../model/event-check.ts";
 import { dataFormOf, mediaType } from "../../model/event-data.ts";
 import { isObject, type Json, type JsonObject } from "../../model/json.ts";
 import type { Limits } from "../../model/limits.ts";
@@ -23,7 +23,7 @@ export function readEvents(
   const check = (value: Json): CloudEvent =>
     checkEvent(channel && isObject(value) ? { ...value, channel } : value, limits, now);
   if (mode === "binary") return [check(binaryEvent(headers, body))];
-  const value = parseEventJson(textOf(body), "the body");
+  const value = parseEventJson(utf8Of(body, "the body"), "the body");
   if (mode === "structured") return [check(value)];
 
   if (!Array.isArray(value)) throw new EventError("Malformed", "a batch must be a JSON array of events");
@@ -60,8 +60,8 @@ function binaryEvent(headers: Record<string, string>, body: Uint8Array): JsonObj
   if (body.length === 0) return event;
 
   const form = dataFormOf(contentType);
-  if (form === "json") event.data = parseEventJson(textOf(body), "the body");
-  else if (form === "text") event.data = textOf(body);
+  if (form === "json") event.data = parseEventJson(utf8Of(body, "the body"), "the body");
+  else if (form === "text") event.data = utf8Of(body, "the body");
   else event.data_base64 = Buffer.from(body).toString("base64");
   return event;
 }
@@ -72,15 +72,5 @@ function headerValue(name: string, value: string): string {
   const bytes = unquoted.replace(/%([0-9a-f]{2})/gi, (_escape, hex: string) =>
     String.fromCharCode(Number.parseInt(hex, 16)),
   );
-  return textOf(Buffer.from(bytes, /[^\0-\xff]/.test(bytes) ? "utf8" : "latin1"), `the header ${name}`);
-}
-
-const UTF8 = new TextDecoder("utf-8", { fatal: true });
-
-function textOf(bytes: Uint8Array, what = "the body"): string {
-  try {
-    return UTF8.decode(bytes);
-  } catch {
-    throw new EventError("Malformed", `${what} is not valid UTF-8`);
-  }
+  return utf8Of(Buffer.from(bytes, /[^\0-\xff]/.test(bytes) ? "utf8" : "latin1"), `the header ${name}`);
 }

@@ -1,15 +1,13 @@
 import { type Context, Hono } from "hono";
-import type { CloudEvent } from "../../model/event.ts";
 import type { Limits } from "../../model/limits.ts";
 import { type Ingest, OperationError } from "../../model/operations.ts";
-import { QueueFullError } from "../../model/queue.ts";
 import type { Log, Metrics } from "../../model/telemetry.ts";
 import { receiveWebhook } from "../webhooks/receive.ts";
 import type { WebhookSecrets } from "../webhooks/secrets.ts";
 import { SENDER_NAMES, senderNamed } from "../webhooks/senders.ts";
 import { type Access, checkScope } from "./access.ts";
 import { modeOf, readEvents } from "./events.ts";
-import { errorResponse, isRefusal, json } from "./respond.ts";
+import { acceptedResponse, isRefusal, json, refusedResponse } from "./respond.ts";
 import { Uploads } from "./uploads.ts";
 
 /** The requests that are being read may together hold as much memory as this many of the largest batches. */
@@ -28,11 +26,6 @@ export interface IngestOptions {
 /** `POST /events`, `POST /events/<channel>`, `POST /webhooks/<sender>` and `POST /webhook?type=<sender>`. */
 export function ingestRoutes({ ingest, access, webhookSecrets, limits, log, metrics }: IngestOptions): Hono {
   const uploads = new Uploads(BATCHES_IN_MEMORY * limits.batchBytes);
-  const enqueue = async (events: CloudEvent[]): Promise<Response> => {
-    const receipts = await ingest(events);
-    for (const _ of receipts) metrics.count("events_accepted", {});
-    return json({ accepted: receipts }, 202);
-  };
   const accept = async ({ req }: Context): Promise<Response> => {
     const token = access.check("publish", (name) => req.header(name));
     const mode = modeOf(req.header("content-type"));
@@ -42,7 +35,7 @@ export function ingestRoutes({ ingest, access, webhookSecrets, limits, log, metr
     const headers = mode === "binary" ? req.header() : {};
     const events = readEvents({ mode, headers, body, channel: req.param("channel") ?? "" }, limits, Date.now());
     if (token) for (const event of events) checkScope(token, event);
-    return enqueue(events);
+    return acceptedResponse(await ingest(events, token?.token), metrics);
   };
   const acceptWebhook = async ({ req }: Context): Promise<Response> => {
     const sender = senderNamed(req.param("sender") ?? req.query("type") ?? "");
@@ -59,15 +52,11 @@ export function ingestRoutes({ ingest, access, webhookSecrets, limits, log, metr
       if (isRefusal(error)) log.warn({ sender: sender.name, cause: error.message }, "webhook refused");
       throw error;
     });
-    return typeof events === "string" ? json({ accepted: [], ignored: events }) : enqueue(events);
+    if (typeof events === "string") return json({ accepted: [], ignored: events });
+    return acceptedResponse(await ingest(events), metrics);
   };
   return new Hono()
     .on("POST", ["/events", "/events/", "/events/:channel{.+}"], accept)
     .on("POST", ["/webhooks/:sender", "/webhooks/:sender/", "/webhook"], acceptWebhook)
-    .onError((error) => {
-      metrics.count("events_refused", {
-        code: isRefusal(error) ? error.code : error instanceof QueueFullError ? "Busy" : "Unavailable",
-      });
-      return errorResponse(error, log);
-    });
+    .onError((error) => refusedResponse(error, log, metrics));
 }

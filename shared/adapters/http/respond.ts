@@ -1,10 +1,10 @@
 import type { Context } from "hono";
 import { EventError } from "../../model/event-check.ts";
 import { stringifyJson } from "../../model/json.ts";
-import { OperationError } from "../../model/operations.ts";
+import { OperationError, type Receipt } from "../../model/operations.ts";
 import { messageOf } from "../../model/problem.ts";
 import { QueueFullError } from "../../model/queue.ts";
-import type { Log } from "../../model/telemetry.ts";
+import type { Log, Metrics } from "../../model/telemetry.ts";
 import { AccessError } from "./access.ts";
 
 const STATUS = {
@@ -51,4 +51,17 @@ export function errorResponse(error: unknown, log: Log): Response {
   log.error({ cause: messageOf(error) }, "request failed");
   const message = "fairlead could not finish this request, and its log says why; it is safe to send it again";
   return json({ error: { code: "Unavailable", message } }, 503, HEADERS.Unavailable);
+}
+
+/** What every entrance answers once events are on the queue. */
+export function acceptedResponse(receipts: Receipt[], metrics: Metrics): Response {
+  for (const _ of receipts) metrics.count("events_accepted", {});
+  return json({ accepted: receipts }, 202);
+}
+
+/** And what it answers when they are not. */
+export function refusedResponse(error: unknown, log: Log, metrics: Metrics): Response {
+  const code = isRefusal(error) ? error.code : error instanceof QueueFullError ? "Busy" : "Unavailable";
+  metrics.count("events_refused", { code });
+  return errorResponse(error, log);
 }

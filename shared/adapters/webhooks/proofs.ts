@@ -1,5 +1,6 @@
 // The ways in which a sender shows that it knows a secret.
-import { createHmac, hash, timingSafeEqual } from "node:crypto";
+import { createHmac } from "node:crypto";
+import { anyEqual } from "../../helpers/any-equal.ts";
 
 export interface Call {
   header(name: string): string | undefined;
@@ -14,15 +15,6 @@ export type Proof = (call: Call, secrets: string[]) => Promise<string | undefine
 
 export const SIGNING_TOKEN_PREFIX = "whsec_";
 const MAX_SKEW_MS = 5 * 60_000;
-
-/** Digests are all of one length, so the time taken tells nothing of a secret, not even its length. */
-function anyEqual(given: string[], expected: string[]): boolean {
-  const digests = (texts: string[]): Buffer[] => texts.map((text) => hash("sha256", text, "buffer"));
-  const wanted = digests(expected);
-  return digests(given)
-    .flatMap((one) => wanted.map((other) => timingSafeEqual(one, other)))
-    .includes(true);
-}
 
 function hexSignatures(secrets: string[], signed: Buffer | string): string[] {
   return secrets.map((secret) => createHmac("sha256", secret).update(signed).digest("hex"));

@@ -1,11 +1,12 @@
 import { type CloudEvent, RESOURCE_DELETED, resourceChangeOf } from "../../model/event.ts";
 import type { JsonObject } from "../../model/json.ts";
 import type { Problem, Reason } from "../../model/problem.ts";
+import { ADVISERS } from "../../model/rule-kind.ts";
 import type { Revision } from "./revision.ts";
 
 /** What these objects ask for, and no rule gives them. */
-export function adviceOn({ advisers }: Revision, objects: JsonObject[]): Reason[] {
-  return advisers.flatMap(({ about, advise }) =>
+export function adviceOn(revision: Revision, objects: JsonObject[]): Reason[] {
+  return ADVISERS.in(revision).flatMap(({ about, advise }) =>
     advise(objects.filter(({ apiVersion, kind }) => apiVersion === about.apiVersion && kind === about.kind)),
   );
 }

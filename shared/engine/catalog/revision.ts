@@ -4,9 +4,10 @@ import type { Document, Report } from "../../model/document.ts";
 import type { Limits } from "../../model/limits.ts";
 import type { Notification } from "../../model/notification.ts";
 import { groupOf, objectKey } from "../../model/objects.ts";
+import type { Offer } from "../../model/offer.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { Rule } from "../../model/rule.ts";
-import type { Adviser, DeliveryMode, RuleKind } from "../../model/rule-kind.ts";
+import type { DeliveryMode, RuleKind } from "../../model/rule-kind.ts";
 import { ENCRYPTED, isSopsEncrypted, SOPS_FAULT } from "../../model/sops.ts";
 import type { Source } from "../../model/source.ts";
 import type { CatalogSource } from "../store/records.ts";
@@ -31,8 +32,8 @@ export interface Revision extends KeyedClusters {
   management: KnownCluster | undefined;
   rules: Map<string, Rule>;
   sources: Source[];
-  advisers: Adviser[];
   notifications: Notification[];
+  offers: Offer[];
   problems: Problem[];
 }
 
@@ -137,8 +138,8 @@ export async function compileRevision(
     management: input.clusters.find(({ management }) => management),
     rules,
     sources,
-    advisers: compiled.flatMap(({ adviser }) => adviser ?? []),
     notifications: compiled.flatMap(({ notifications = [] }) => notifications),
+    offers: compiled.flatMap(({ offers = [] }) => offers),
     problems: problems.sort((a, b) => sortKey(a).localeCompare(sortKey(b))),
   };
 }

@@ -1,9 +1,16 @@
 // Finds the rules and the instances that an event concerns.
 
 import { didYouMean } from "../../helpers/suggest.ts";
-import { type Criteria, compilePattern, explainCriteria, MessageIndex } from "../../match/messaging.ts";
+import {
+  type Criteria,
+  compilePattern,
+  explainCriteria,
+  MessageIndex,
+  matchesCriteria,
+} from "../../match/messaging.ts";
 import { type Attributes, attributesOf, type CloudEvent, clusterOf, resourceChangeOf } from "../../model/event.ts";
 import type { Miss } from "../../model/explanation.ts";
+import { isHookChannel } from "../../model/hook.ts";
 import type { Identity } from "../../model/identity.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Rule } from "../../model/rule.ts";
@@ -11,6 +18,7 @@ import type { Source } from "../../model/source.ts";
 import type { OnOutsideEvent } from "../../model/trigger.ts";
 import { instanceId } from "../store/tables.ts";
 import type { KnownCluster } from "./clusters.ts";
+import { channelNotNamed, namesChannel } from "./hook-channels.ts";
 import type { Revision } from "./revision.ts";
 import { type RoutedSubscription, subscriptionsOf, triggersOf } from "./roles.ts";
 
@@ -93,6 +101,8 @@ export class Router {
     if (ref) return this.#byKind.get(`${ref.apiVersion}/${ref.kind}`) ?? [];
     const attributes = attributesOf(event);
     const matched = this.#index.match(attributes);
+    if (isHookChannel(attributes.channel))
+      return matched.filter(({ source }) => namesChannel(source, attributes.channel));
     // Sveltos compares an EventSource's subject with the NATS subscription, such as `orders.>`.
     const { fairleadsubscription: channel } = event;
     if (typeof channel !== "string") return matched;
@@ -166,11 +176,19 @@ export class Router {
   }
 
   #missOfMessage(source: Source, event: CloudEvent): Reason {
-    if (source.missOfEvent) return source.missOfEvent(attributesOf(event));
+    const attributes = attributesOf(event);
+    const isMatch = (entry: Criteria): boolean => matchesCriteria(entry, attributes);
+    if (
+      isHookChannel(attributes.channel) &&
+      !namesChannel(source, attributes.channel) &&
+      this.#criteria.get(source)?.some(isMatch)
+    )
+      return channelNotNamed(titleOf(source), attributes.channel);
+    if (source.missOfEvent) return source.missOfEvent(attributes);
     const title = titleOf(source);
     if (source.title && source.messages.length === 0)
       return { code: "NoEvents", message: `${title} takes no messages` };
-    const reasons = this.#criteria.get(source)?.flatMap((entry) => explainCriteria(entry, attributesOf(event)) ?? []);
+    const reasons = this.#criteria.get(source)?.flatMap((entry) => explainCriteria(entry, attributes) ?? []);
     const text = reasons?.map(({ message }) => message).join("; or ") || "it has no messagingMatchCriteria";
     return { code: reasons?.[0]?.code ?? "NoCriteria", message: `${title}: ${text}` };
   }

@@ -51,9 +51,9 @@ export async function tryMessage(ctx: Context, message: Message, progress: Relis
   try {
     const { restoring, earlierKeys = [] } = await ctx.controls.get();
     if (restoring) return HELD + hashOf([message.body, message.received]);
-    const { event, received, implied } = decodeUnderAnyKey(ctx, message, earlierKeys);
+    const { event, received, sender, implied } = decodeUnderAnyKey(ctx, message, earlierKeys);
     if (event.type === RESOURCE_LISTED) return await tryListing(ctx, event, received, progress);
-    await withTrace(traceOf(event), () => evaluateEvent(ctx, event, received));
+    await withTrace(traceOf(event), () => evaluateEvent(ctx, event, received, sender));
     if (implied) await evaluateEvent(ctx, implied, received);
     return undefined;
   } catch (error) {
@@ -106,15 +106,22 @@ function decodeUnderAnyKey(
 }
 
 /** Has every rule that the event reaches decide on it. A duplicate gives the entry of its original. */
-export async function evaluateEvent(ctx: Context, event: CloudEvent, received: string): Promise<JournalEntry> {
+export async function evaluateEvent(
+  ctx: Context,
+  event: CloudEvent,
+  received: string,
+  sender?: string,
+): Promise<JournalEntry> {
   const order = orderOf(event, received);
   const watched = event.source === WATCH_SOURCE;
   const seen = watched ? undefined : (await ctx.tables.journal.get(KEYS.journal(event.id, order.hash)))?.value;
+  const senders = sender ? [...new Set([...(seen?.senders ?? []), sender])] : seen?.senders;
   if (seen && ctx.now() - seen.handledAt < DUPLICATE_WINDOW_MS) {
     // The same stamp means that the queue handed out one message twice, which the publisher need not hear about. The
     // first worker may have died after storing the entry and before storing its lines, so all is written again.
     const isRedelivered = received === seen.received || received === seen.lastReceived;
-    const repeated = isRedelivered ? seen : { ...seen, duplicates: seen.duplicates + 1, lastReceived: received };
+    const again = !isRedelivered && { duplicates: seen.duplicates + 1, lastReceived: received };
+    const repeated = { ...seen, ...again, ...(senders && { senders }) };
     await writeEntry(ctx, repeated, event, received);
     if (!isRedelivered) ctx.metrics.count("events_handled", { outcome: "duplicate" });
     return repeated;
@@ -125,6 +132,7 @@ export async function evaluateEvent(ctx: Context, event: CloudEvent, received: s
   const arrival = { attributes: journalAttributes(event), hash: order.hash, received, lastReceived: received };
   const { entry, changed } = await askRules(ctx, catalog, { event, order }, catalog.route(event), {
     ...arrival,
+    ...(senders && { senders }),
     duplicates: 0,
     decisions: [],
   });

@@ -9,13 +9,15 @@ import type { Catalogs } from "../catalog/catalogs.ts";
 import type { Parts } from "../parts.ts";
 import { laneOf } from "./lane.ts";
 import { encodeEvent } from "./message.ts";
+import { senderOf } from "./sender.ts";
 
 /** Stamps events and queues them. It never reads the store, and a catalog that is loaded only helps to choose lanes. */
 export function createIngest(
   parts: Pick<Parts, "keyring" | "now"> & { queues: Pick<Parts["queues"], "events">; catalogs?: Catalogs },
 ): Ingest {
   const stamp = createStamper(parts.now);
-  return async (events) => {
+  return async (events, token) => {
+    const sender = token && senderOf(token, parts.keyring);
     const trace = currentTrace();
     const stamped = events.map((event) => ({
       event: trace && !traceOf(event) ? traced(event, trace) : event,
@@ -27,7 +29,7 @@ export function createIngest(
     // Test: "sends a batch about one subject in few requests, unless it holds a repeat".
     const anyOrder = new Set(events.map(({ id }) => id)).size === events.length;
     const messages = stamped.map(({ event, received }) => ({
-      ...encodeEvent(event, received, parts.keyring),
+      ...encodeEvent(event, received, parts.keyring, sender),
       lane: laneOf(event, parts.catalogs?.latest),
       anyOrder,
     }));

@@ -47,13 +47,15 @@ export function groupOf(event: CloudEvent): string {
   return hashOf(ref ? [clusterOf(event), ref] : [source, subject]);
 }
 
-export function encodeEvent(event: CloudEvent, received: string, keyring: Keyring): Outgoing {
+/** `sender` travels beside the event, like `received`: no rule sees it, and a repeat from another is still a repeat. */
+export function encodeEvent(event: CloudEvent, received: string, keyring: Keyring, sender?: string): Outgoing {
+  const arrival = { fairleadreceived: received, ...(sender && { fairleadsender: sender }) };
   const watched = event.source === WATCH_SOURCE;
   // What `watch` sends holds no more than a name.
   const content = watched ? undefined : (event.data_base64 ?? event.data);
   const json = content === undefined ? undefined : stringifyJson(content);
   const message = json === undefined ? { ...event, fairleadformat: 1 } : sealed(event, json, keyring);
-  const text = stringifyJson({ ...message, fairleadreceived: received });
+  const text = stringifyJson({ ...message, ...arrival });
   const body = `${text.slice(0, -1)},"fairleadsignature":"${signatureOf(text, keyring)}"}`;
   if (json !== undefined && Math.max(body.length, json.length) <= LONGEST_UNREAD) {
     const bodies = unread.get(keyring) ?? new Map<string, string>();
@@ -62,7 +64,7 @@ export function encodeEvent(event: CloudEvent, received: string, keyring: Keyrin
   }
   const fits = Buffer.byteLength(withUnicodeEscapes(body, ESCAPED)) <= MOST_BYTES;
   return {
-    body: fits ? body : (packed(event, received, keyring) ?? body),
+    body: fits ? body : (packed(event, arrival, keyring) ?? body),
     group: groupOf(event),
   };
 }
@@ -78,11 +80,11 @@ function sealed(event: CloudEvent, json: string, keyring: Keyring): JsonObject {
 }
 
 /** Shorter than the event's own JSON, but slow to make. Undefined for an event that SQS cannot take in any form. */
-function packed(event: CloudEvent, received: string, keyring: Keyring): string | undefined {
+function packed(event: CloudEvent, arrival: JsonObject, keyring: Keyring): string | undefined {
   const json = stringifyJson(event);
   if (Buffer.byteLength(json) > MOST_BYTES) return undefined;
   const { text, rest } = sealAsText(json, keyring);
-  const head = { fairleadformat: 3, fairleadreceived: received, fairleadrest: rest };
+  const head = { fairleadformat: 3, ...arrival, fairleadrest: rest };
   const fairleadsignature = signatureOf(stringifyJson({ ...head, fairleadpacked: text }), keyring);
   return `${stringifyJson({ ...head, fairleadsignature })}\n${text}`;
 }
@@ -98,7 +100,7 @@ function parseMessage(body: string): Json {
 export function decodeEvent(
   message: { body: string; received: string },
   { keyring, limits, now }: { keyring: Keyring; limits: Limits; now: number },
-): { event: CloudEvent; received: string; implied?: CloudEvent } {
+): { event: CloudEvent; received: string; sender?: string; implied?: CloudEvent } {
   const value = parseMessage(message.body);
   if (!isObject(value) || value.fairleadformat === undefined) {
     const { received } = message;
@@ -110,18 +112,28 @@ export function decodeEvent(
   const known = unread.get(keyring)?.get(message.body);
   unread.get(keyring)?.delete(message.body);
   if (known === undefined) verify(value, keyring);
-  const { fairleadformat: _format, fairleadsignature: _signature, fairleadreceived, fairleadsealed, ...event } = value;
-  const received = String(fairleadreceived);
+  const {
+    fairleadformat: _format,
+    fairleadsignature: _signature,
+    fairleadreceived,
+    fairleadsender,
+    fairleadsealed,
+    ...event
+  } = value;
+  const arrival = {
+    received: String(fairleadreceived),
+    ...(typeof fairleadsender === "string" && { sender: fairleadsender }),
+  };
   if (typeof event.fairleadpacked === "string") {
     const json = openText({ text: event.fairleadpacked, rest: Number(event.fairleadrest) }, keyring);
-    return { event: parseJson(json) as CloudEvent, received };
+    return { event: parseJson(json) as CloudEvent, ...arrival };
   }
   if (fairleadsealed) {
     const plain = known ?? inflated(keyring.open(Buffer.from(String(event.data_base64), "base64")));
     delete event.data_base64;
     event[fairleadsealed === BINARY ? BINARY : "data"] = parseJson(plain);
   }
-  return { event: event as CloudEvent, received };
+  return { event: event as CloudEvent, ...arrival };
 }
 
 /**

@@ -1,5 +1,6 @@
 import { forEach } from "../../helpers/concurrency.ts";
 import { type ClusterApi, ClusterError, type Query } from "../../model/cluster.ts";
+import { HOOKS } from "../../model/hook.ts";
 import { type JsonObject, textAt } from "../../model/json.ts";
 import { metadataOf } from "../../model/kubernetes.ts";
 import { groupOf, isTerminating, type ObjectRef, objectKey, refOf } from "../../model/objects.ts";
@@ -18,10 +19,11 @@ export function objectsOf({ source }: Pick<Revision, "source">): Objects {
   return new Map(source.objects?.map((object) => [objectKey(refOf(object)), object]));
 }
 
-/** The templates that a revision's rules name and its files do not hold, by `objectKey`. */
+/** The templates and Secrets that a revision's rules and Webhooks name and its files do not hold, by `objectKey`. */
 export function referredBy(revision: Revision): Map<string, ObjectRef> {
   const read = objectsOf(revision);
   const refs = [...revision.rules.values()].flatMap(({ describe }) => describe?.refers ?? []);
+  refs.push(...HOOKS.in(revision).map(({ secret }) => secret));
   const isWritten = (ref: ObjectRef): boolean =>
     revision.standIns.has(objectKey(ref)) || (revision.documents.has(objectKey(ref)) && !read.has(objectKey(ref)));
   const wanted = refs.filter((ref) => HOLDERS.some((kind) => sameKind(kind, ref)) && !isWritten(ref));

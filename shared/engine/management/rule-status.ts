@@ -1,4 +1,5 @@
 import { hashOf } from "../../model/hash.ts";
+import { HOOKS } from "../../model/hook.ts";
 import { eventAbout, metadataOf, uidOf } from "../../model/kubernetes.ts";
 import { describeLosses } from "../../model/losses.ts";
 import { objectKey, refOf } from "../../model/objects.ts";
@@ -9,6 +10,7 @@ import type { Catalog } from "../catalog/catalog.ts";
 import { objectOf } from "../catalog/documents.ts";
 import type { Context } from "../context.ts";
 import { pauseOfRule } from "../deliver/parking.ts";
+import { troubleOfHook } from "../hooks/find.ts";
 import { RecordingReader } from "../reader/index.ts";
 import { HOUR_MS } from "../settings.ts";
 import { KEYS } from "../store/tables.ts";
@@ -116,7 +118,8 @@ async function findingOf(
   if (approval)
     return failing("AwaitingApproval", `a change that would ${describeLosses(approval)} waits for "fairlead approve"`);
   const [newest] = troubles.filter((trouble) => trouble !== undefined).sort((a, b) => b.at - a.at);
-  const reason = newest ?? rule?.describe?.idle;
+  const hook = HOOKS.in(revision).find((each) => each.object === object);
+  const reason = hook ? await troubleOfHook(ctx, revision, hook) : (newest ?? rule?.describe?.idle);
   if (reason) return failing(reason.code, reason.message);
   const pause = rule && (await pauseOfRule(ctx, rule.key));
   if (pause) return failing("Paused", pause);

@@ -22,6 +22,8 @@ export interface JournalEntry {
   decisions: StoredDecision[];
   catalog: number;
   handledAt: number;
+  /** Stands for each publishing token that has sent it. */
+  senders?: string[] | undefined;
   /** A replay has shown it to further rules. */
   replayed?: true | undefined;
 }

@@ -8,6 +8,7 @@ import type { ObjectChange, Unready } from "../../model/destination.ts";
 import type { SourceFile } from "../../model/document.ts";
 import type { CloudEvent } from "../../model/event.ts";
 import type { Hidden } from "../../model/hidden.ts";
+import type { HookRefusal } from "../../model/hook.ts";
 import type { Identity } from "../../model/identity.ts";
 import type { Owned } from "../../model/inventory.ts";
 import type { Json, JsonObject } from "../../model/json.ts";
@@ -581,6 +582,13 @@ export interface Reported {
   hash: string;
   /** The last Kubernetes Event. */
   announced: Reason & { at: number };
+}
+
+/** How many requests one Webhook has refused, and the last few of them, the newest first. */
+export interface HookRefusals {
+  webhook: string;
+  count: number;
+  last: HookRefusal[];
 }
 
 /** A kind of which some cluster holds objects under drift detection, or of which rules read objects. */

@@ -42,6 +42,7 @@ export const PARTITIONS = {
   agents: "agent",
   driftKinds: "drift-kind",
   reports: "report",
+  refusals: "refusal",
   searches: "search",
   stuckIndex: "flag",
   ruleClusterIndex: "reach",
@@ -79,6 +80,7 @@ export const KEYS = {
   }),
   agent: (cluster: string): Key => ({ partition: PARTITIONS.agents, id: hashOf(cluster) }),
   report: (object: string): Key => ({ partition: PARTITIONS.reports, id: hashOf(object) }),
+  refusals: (webhook: string): Key => ({ partition: PARTITIONS.refusals, id: hashOf(webhook) }),
   search: (cluster: string): Key => ({ partition: PARTITIONS.searches, id: hashOf(cluster) }),
   link: (link: Omit<Records.Link, "at">): Key => ({
     partition: PARTITIONS.links(link),
@@ -172,6 +174,7 @@ export interface Tables extends JournalTables {
   agents: Table<Records.AgentPresence>;
   driftKinds: Table<Records.DriftKind>;
   reports: Table<Records.Reported>;
+  refusals: Table<Records.HookRefusals>;
   searches: Table<Records.Search>;
   inboxes: Table<Records.StoredMessage>;
   permits: Table<Records.Permits>;
@@ -211,6 +214,7 @@ export function createTables(codec: Codec): Tables {
     shares: new Table(codec, ({ share }) => ({ partition: PARTITIONS.shares, id: String(share) })),
     agents: new Table(codec, ({ cluster }) => KEYS.agent(cluster)),
     reports: new Table(codec, ({ object }) => KEYS.report(object)),
+    refusals: new Table(codec, ({ webhook }) => KEYS.refusals(webhook)),
     searches: new Table(codec, ({ cluster }) => KEYS.search(cluster)),
     inboxes: new Table(codec, ({ rule, instance, body }) => ({
       partition: PARTITIONS.inboxes(rule),

@@ -16,8 +16,9 @@ import { forEach } from "../../helpers/concurrency.ts";
 import { createStamper } from "../../helpers/stamp.ts";
 import { ClusterError } from "../../model/cluster.ts";
 import { type CloudEvent, RESOURCE_LISTED, WATCH_SOURCE } from "../../model/event.ts";
-import { checkEvent } from "../../model/event-check.ts";
+import { checkEventOnAnyChannel } from "../../model/event-check.ts";
 import { hashOf } from "../../model/hash.ts";
+import { isHookChannel } from "../../model/hook.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { objectKey } from "../../model/objects.ts";
 import type { PlannedChange, Preview, PreviewRequest } from "../../model/operations.ts";
@@ -61,7 +62,11 @@ export async function preview(real: Context, request: PreviewRequest): Promise<P
   const cluster = resolveName("cluster", request.cluster, [...revision.clusterKeys.keys()]);
   const limits = { ...real.settings.limits, eventBytes: Infinity };
   const events = request.events.map((event) =>
-    checkEvent({ ...(cluster && { cluster }), ...event }, limits, real.now()),
+    checkEventOnAnyChannel(
+      { ...(cluster && !isHookChannel(event.channel) && { cluster }), ...event },
+      limits,
+      real.now(),
+    ),
   );
   result.warnings = [
     ...revision.problems,

@@ -27,6 +27,7 @@ const LEFT_OUT: ReadonlySet<string> = new Set([
   PARTITIONS.agents,
   PARTITIONS.searches,
   PARTITIONS.reports,
+  PARTITIONS.refusals,
   "listing",
 ]);
 

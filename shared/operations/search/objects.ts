@@ -8,6 +8,7 @@ import type { JsonObject } from "../../model/json.ts";
 import { distinctKinds, type Kind } from "../../model/kind-names.ts";
 import type { ObjectQuery } from "../../model/object-query.ts";
 import { objectKey, refOf } from "../../model/objects.ts";
+import { ADVISERS } from "../../model/rule-kind.ts";
 import type { FoundObject, ObjectSearch } from "../../model/views/fleet.ts";
 import { locate, type Scene, watchedRefs } from "./locate.ts";
 import { eventFinder, hiddenNamespace, originsOf } from "./provenance.ts";
@@ -30,7 +31,8 @@ export async function findObjects(
   queries: ObjectQuery[],
   only: string | undefined,
 ): Promise<Findings> {
-  const { sources, advisers } = catalog.revision;
+  const { sources } = catalog.revision;
+  const advisers = ADVISERS.in(catalog.revision);
   const selected = [...sources.flatMap((source) => source.queries), ...advisers.map(({ about }) => about)];
   const watched = distinctKinds(selected).map(({ apiVersion, kind }) => ({ apiVersion, kind }));
   const deliveredTo = await deliveredKinds(ctx);

@@ -4,7 +4,7 @@ import type { Document } from "../../model/document.ts";
 import { hashOf } from "../../model/hash.ts";
 import type { Path } from "../../model/json.ts";
 import { annotationsOf } from "../../model/objects.ts";
-import type { CompileInput, DocumentKind, RuleKind } from "../../model/rule-kind.ts";
+import { ADVISERS, type CompileInput, type DocumentKind, type RuleKind } from "../../model/rule-kind.ts";
 import { checkAnnotationNames } from "../../schema/annotations.ts";
 import { checkSpec, formatPath } from "../../schema/check.ts";
 import { durationSchema, millisecondsOf } from "../../schema/duration.ts";
@@ -45,7 +45,7 @@ export const imageUpdateKind: RuleKind = {
     for (const document of documentsOf(input, { ...UPDATERS, ...APPLICATION }))
       checkApplication(document, namespaces.get(document.ref.namespace || "default") ?? [], input);
     const rules = [...namespaces.values()].flat().map((updater) => ruleOf(updater, hub));
-    return { rules, sources: [], adviser: unreadAnnotations(namespaces) };
+    return { rules, sources: [], offers: [ADVISERS.offer(unreadAnnotations(namespaces))] };
   },
 };
 

@@ -7,8 +7,8 @@ import { variable } from "./runtime.ts";
 import { secretsMaxAgeMs } from "./settings.ts";
 
 /** Gives the present tokens of one role. Access is never open: with an empty list nobody gets in. */
-export function tokenReader(role: Token["role"]): () => Promise<Access> {
-  const secret = variable("FAIRLEAD_TOKENS_SECRET");
+export function tokenReader(role: Token["role"], secretVariable = "FAIRLEAD_TOKENS_SECRET"): () => Promise<Access> {
+  const secret = variable(secretVariable);
   const cache = new Cache<Access>(Date.now, secretsMaxAgeMs(process.env));
   return () => cache.get("", async () => new Access(parseTokens(await readSecret(secret), role), false));
 }

@@ -1,3 +1,4 @@
+import { ConnectionPool } from "../../engine/clusters/connections.ts";
 import type { Context } from "../../engine/context.ts";
 import { plainClock } from "../../model/clock.ts";
 import { openAwsState } from "../aws.ts";
@@ -26,4 +27,9 @@ export async function openEngine({ storeKey, ...runtime }: Runtime): Promise<Con
     { ...runtime, store, queues, keyring, clock, signal: new AbortController().signal },
     Object.values(queueUrls()),
   );
+}
+
+/** For a function that has no right to any cluster. What is not in the stored catalog does not exist for it. */
+export function withoutClusters({ connect: _connect, ...offline }: Context): Context {
+  return { ...offline, connections: new ConnectionPool(offline) };
 }

@@ -1,6 +1,6 @@
 import type { Handler, HttpEvent, HttpResult, SqsEvent, SqsResult } from "../../adapters/lambda/types.ts";
 
-/** The six Lambda functions. Each reads its `FAIRLEAD_*` variables when it is first invoked. */
+/** The seven Lambda functions. Each reads its `FAIRLEAD_*` variables when it is first invoked. */
 export interface Handlers {
   ingest: Handler<HttpEvent, HttpResult>;
   watch: Handler<unknown, void>;
@@ -8,6 +8,7 @@ export interface Handlers {
   deliver: Handler<SqsEvent, SqsResult>;
   sweep: Handler<unknown, void>;
   api: Handler<HttpEvent, HttpResult>;
+  hooks: Handler<HttpEvent, HttpResult>;
 }
 
 /** Whoever imports the library for something else should not pay for the AWS SDK. */
@@ -22,4 +23,5 @@ export const handlers: Handlers = {
   deliver: lazily(() => import("../../../functions/deliver.ts")),
   sweep: lazily(() => import("../../../functions/sweep.ts")),
   api: lazily(() => import("../../../functions/api.ts")),
+  hooks: lazily(() => import("../../../functions/hooks.ts")),
 };

@@ -9,7 +9,7 @@ import { fairlead } from "../../support/fairlead.ts";
 import { ROOT } from "../../support/folders.ts";
 import type { Loose } from "../../testbed/client.ts";
 
-export const FUNCTIONS = ["ingest", "watch", "evaluate", "deliver", "sweep", "api"] as const;
+export const FUNCTIONS = ["ingest", "watch", "evaluate", "deliver", "sweep", "api", "hooks"] as const;
 export type FunctionName = (typeof FUNCTIONS)[number];
 
 export interface Package {

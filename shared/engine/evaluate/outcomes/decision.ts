@@ -65,7 +65,8 @@ export async function decisionOutcome(
   const outcome = own.generations
     ? await deliveryOutcome(ctx, catalog, entry, terms, own.generations)
     : unrendered(terms);
-  const isRevised = own.action !== action || own.reason.message !== reason.message;
+  // An end that was put off is decided again when its time comes, which is no news.
+  const isRevised = own.action !== action || (action !== "Delete" && own.reason.message !== reason.message);
   return {
     ...outcome,
     reason: outcome.reason ?? (isRevised && own.event.hash === entry.hash ? own.reason : undefined),

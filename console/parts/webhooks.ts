@@ -1,0 +1,25 @@
+import type { HookStatus } from "../../shared/model/hook.ts";
+import { type Child, h } from "../dom.ts";
+import { badge, because, counted, ruleLink, section, time } from "./common.ts";
+
+function webhookCard({ webhook, path, rules, reason, refused, refusals }: HookStatus): HTMLElement {
+  const links = rules.map((rule) => ruleLink(rule, `hook ${webhook} ${rule}`));
+  return h(
+    "article",
+    "card stack",
+    h(
+      "div",
+      "row",
+      badge(reason ? "failed" : "listening"),
+      h("code", "grow", `POST ${path}`),
+      h("span", "muted", `${counted(refused, "request")} refused`),
+    ),
+    because(reason),
+    h("div", "row", links.length > 0 ? links : h("span", "muted", "No rule names its channel.")),
+    refusals.map((refusal) => h("div", "row", time(refusal.at), because(refusal.reason))),
+  );
+}
+
+export function webhookCards(webhooks: HookStatus[] = []): Child {
+  return webhooks.length > 0 && section("Webhooks", webhooks.map(webhookCard));
+}

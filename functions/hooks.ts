@@ -1,0 +1,22 @@
+import { hookRoutes } from "../shared/adapters/http/hooks.ts";
+import { outcomeRoutes } from "../shared/adapters/http/outcomes.ts";
+import { serve } from "../shared/adapters/lambda/http.ts";
+import type { Handler, HttpEvent, HttpResult } from "../shared/adapters/lambda/types.ts";
+import { createHookReceiver } from "../shared/engine/hooks/receive.ts";
+import { createIngest } from "../shared/engine/ingest/index.ts";
+import { createEventFinder } from "../shared/operations/find-event.ts";
+import { tokenReader } from "../shared/system/lambda/access.ts";
+import { openEngine, withoutClusters } from "../shared/system/lambda/engine.ts";
+import { defineFunction } from "../shared/system/lambda/runtime.ts";
+
+export const handler: Handler<HttpEvent, HttpResult> = defineFunction(async (runtime) => {
+  const { settings, log, metrics } = runtime;
+  const tokens = { publish: tokenReader("publish"), operate: tokenReader("operate", "FAIRLEAD_OPERATE_TOKENS_SECRET") };
+  const engine = await openEngine(runtime);
+  const receive = createHookReceiver(withoutClusters(engine), createIngest(engine));
+  const hooks = hookRoutes({ receive, limits: settings.limits, log, metrics });
+  return (event, invocation) => {
+    const find = createEventFinder({ ...engine, ...invocation });
+    return serve([hooks, outcomeRoutes({ find, accessOf: (role) => tokens[role]() })], event, log);
+  };
+});

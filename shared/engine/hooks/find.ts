@@ -1,0 +1,41 @@
+// A revision's Webhooks, and their secrets.
+import { Cache } from "../../helpers/cache.ts";
+import { ClusterError } from "../../model/cluster.ts";
+import { HOOKS, type Hook } from "../../model/hook.ts";
+import { objectKey } from "../../model/objects.ts";
+import type { Reason } from "../../model/problem.ts";
+import { findObject } from "../catalog/reads.ts";
+import type { Revision } from "../catalog/revision.ts";
+import type { Context } from "../context.ts";
+
+type Secrets = string[] | Reason;
+
+const hooks = new WeakMap<Revision, Map<string, Hook>>();
+const secrets = new WeakMap<Revision, Cache<Secrets>>();
+
+/** By `NAMESPACE/NAME`. */
+export function hooksOf(revision: Revision): ReadonlyMap<string, Hook> {
+  const known = hooks.get(revision) ?? new Map(HOOKS.in(revision).map((hook) => [hook.name, hook]));
+  hooks.set(revision, known);
+  return known;
+}
+
+/** Anyone can send a request, so a Secret that is in the management cluster is not read for each. */
+export function secretsOf(ctx: Context, revision: Revision, hook: Hook): Promise<Secrets> {
+  const cache = secrets.get(revision) ?? new Cache<Secrets>(ctx.now, ctx.settings.cacheMs);
+  secrets.set(revision, cache);
+  return cache.get(hook.name, async () => {
+    try {
+      return hook.secretsIn((await findObject(ctx, revision, hook.secret)).document);
+    } catch (error) {
+      if (!(error instanceof ClusterError)) throw error;
+      return { code: error.code, message: `cannot read ${objectKey(hook.secret)}: ${error.message}` };
+    }
+  });
+}
+
+/** Why the Webhook refuses every request, if it does. */
+export async function troubleOfHook(ctx: Context, revision: Revision, hook: Hook): Promise<Reason | undefined> {
+  const found = await secretsOf(ctx, revision, hook);
+  return Array.isArray(found) ? undefined : found;
+}
