@@ -6,7 +6,7 @@ import type { Document } from "../../shared/model/document.ts";
 import type { CloudEvent } from "../../shared/model/event.ts";
 import { EventError } from "../../shared/model/event-check.ts";
 import { type Hidden, withoutHidden } from "../../shared/model/hidden.ts";
-import { at, type Json } from "../../shared/model/json.ts";
+import { at, type Json, stringifyJson } from "../../shared/model/json.ts";
 import type { Limits } from "../../shared/model/limits.ts";
 import { errorsOf, type Location, messageOf, type Problem } from "../../shared/model/problem.ts";
 import { resolveName } from "../../shared/operations/reports.ts";
