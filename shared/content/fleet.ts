@@ -44,8 +44,8 @@ export function checkSecret(
 export function checkReferred(document: Document, path: Path, referred: ObjectRef, input: CompileInput): void {
   const key = objectKey(referred);
   if (input.clusters.some(({ management }) => management)) return;
-  if (input.documents.some(({ ref }) => objectKey({ ...ref, namespace: ref.namespace || referred.namespace }) === key))
-    return;
+  const known = [...input.documents, ...input.outlines];
+  if (known.some(({ ref }) => objectKey({ ...ref, namespace: ref.namespace || referred.namespace }) === key)) return;
   const message = `there is no ${key} in the files, and no management cluster to read it from`;
   input.report.warn(isSecret(referred) ? "MissingSecret" : "MissingObject", document.locate(path), message);
 }

@@ -60,6 +60,8 @@ export const ADVISERS: Slot<Adviser> = declareSlot();
 
 export interface CompileInput {
   documents: Document[];
+  /** The objects that other documents stand for, without their content: no value in a store can have a catalog rejected. */
+  outlines: Document[];
   clusters: Cluster[];
   /** The keys of the clusters that each ClusterSet has selected, by its name. */
   clusterSets: Map<string, string[]>;

@@ -10,7 +10,7 @@ import { objectKey } from "../../shared/model/objects.ts";
 import { dataOf } from "../../shared/rules/stored-secret/data.ts";
 import { KINDS } from "../../shared/system/kinds.ts";
 import { planOffline } from "../../shared/system/offline.ts";
-import { cluster } from "../support/objects.ts";
+import { cluster, rule } from "../support/objects.ts";
 import { testFolder } from "../support/scenario.ts";
 import { storedSecret } from "./support.ts";
 
@@ -99,6 +99,23 @@ test("an Automation reads it as a Secret, which a plan masks", async () => {
   const shown = async (reveal: boolean) =>
     (await planOffline(revision, [], { limits: DEFAULT_LIMITS, reveal })).objects.map((each) => each.object.data);
   expect([await shown(true), await shown(false)]).toEqual([[{ password: "cHc=" }], [{ password: "***" }]]);
+});
+
+test("a rule that names it is warned of nothing, although the value is unknown", async () => {
+  const notification = {
+    apiVersion: "fairlead.dev/v1alpha1",
+    kind: "Notification",
+    metadata: { name: "told" },
+    spec: { types: ["catalog.rejected"], to: { cloudEvents: { secretRef: { name: "db" } } } },
+  };
+  const others = [
+    notification,
+    ...rule("a", { policyRefs: [{ kind: "Secret", namespace: "default", name: "db" }] }),
+    cluster("local", { directory: "out" }),
+  ];
+  const own = `${HEAD}${AWS}  type: addons.projectsveltos.io/cluster-profile\n`;
+  const revision = await compile([own, ...others.map((each) => JSON.stringify(each))].join("\n---\n"));
+  expect(revision.problems).toEqual([]);
 });
 
 test("it can be the Secret that names the NATS brokers", async () => {

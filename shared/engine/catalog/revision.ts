@@ -107,8 +107,8 @@ export async function compileRevision(
   }
 
   const input = {
-    // Without what was fetched, so that no value in a store can keep the catalog from compiling.
-    documents: [...documents.values(), ...[...standIns.values()].map(({ outline }) => outline)],
+    documents: [...documents.values()],
+    outlines: [...standIns.values()].map(({ outline }) => outline),
     clusters: [...clusters.values()],
     clusterSets: new Map([...clusterSets].map(([name, { selected }]) => [name, selected])),
     delivery: source.delivery ?? ("direct" as DeliveryMode),

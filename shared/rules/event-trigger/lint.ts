@@ -38,7 +38,7 @@ const EVENT_DATA = /\{\{[^}\n]*?\b((?:Matching)?Resources?|CloudEvents?)\b/;
 export function lintTemplates(named: Map<Trigger, Named[]>, input: CompileInput, templates: Templates): void {
   const triggers = [...named.keys()];
   const report = withoutRepeats(input.report);
-  const holders = input.documents.filter(
+  const holders = [...input.documents, ...input.outlines].filter(
     ({ ref }) => ref.apiVersion === "v1" && ["ConfigMap", "Secret"].includes(ref.kind),
   );
   const byKey = new Map(holders.map((document) => [objectKey(document.ref), document]));
