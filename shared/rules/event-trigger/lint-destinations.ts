@@ -10,7 +10,7 @@ import { GENERATORS } from "./schema.ts";
 import type { Trigger } from "./trigger.ts";
 import { isKnownToSveltos, unknownToSveltos } from "./unsupported.ts";
 
-export function lintDestinations(trigger: Trigger, { clusters, documents, report }: CompileInput): void {
+export function lintDestinations(trigger: Trigger, { clusters, documents, outlines, report }: CompileInput): void {
   const { spec, document, destinationSelector, bound } = trigger;
   const warn = (code: string, path: Path, message: string): void =>
     report.warn(code, document.locateKey(["spec", ...path]), message);
@@ -44,7 +44,9 @@ export function lintDestinations(trigger: Trigger, { clusters, documents, report
   ];
   for (const [path, entry] of readBySveltos) {
     const key = objectKey({ ...templateRef(entry), apiVersion: textAt(entry, "apiVersion") || "v1" });
-    if (!documents.some(({ ref, live }) => !live && objectKey(ref) === key)) continue;
-    warn("Unsupported", path, `Sveltos cannot read ${key} from the files; it must be in the management cluster`);
+    const isStored = outlines.some(({ ref }) => objectKey(ref) === key);
+    if (!isStored && !documents.some(({ ref, live }) => !live && objectKey(ref) === key)) continue;
+    const place = isStored ? "a secret store" : "the files";
+    warn("Unsupported", path, `Sveltos cannot read ${key} from ${place}; it must be in the management cluster`);
   }
 }
