@@ -9,6 +9,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   "secret-sync": async () => (await import("./secret-sync.ts")).benchSecretSync(),
   matching: async () => (await import("./matching.ts")).benchMatching(),
   automation: async () => (await import("./automation.ts")).benchAutomation(),
+  notifications: async () => (await import("./notifications.ts")).benchNotifications(),
   templates: async () => (await import("./templates.ts")).benchTemplates(),
   functions: async () => (await import("./functions.ts")).benchFunctions(),
   branches: async () => (await import("./branches.ts")).benchBranches(),

@@ -1,4 +1,4 @@
-// npm run simulate -- [--schedules N] [--from SEED] [--seed SEED] [--fault NAME] [--automations] [--trace] [--keep-going]
+// npm run simulate -- [--schedules N] [--from SEED] [--seed SEED] [--fault NAME] [--automations] [--notifications] [--trace] [--keep-going]
 import { spawnSync } from "node:child_process";
 import { parseArgs } from "node:util";
 import { withSimulation } from "../test/simulation/launch.ts";

@@ -9,7 +9,8 @@ import { Sweeper } from "../../shared/engine/sweep/index.ts";
 import { automation, configMap, until, x } from "../automation/support.ts";
 import { DAY, HOUR, MINUTE } from "../support/engine.ts";
 import { directory, event, rule } from "../support/objects.ts";
-import { address, notification, telling } from "./support.ts";
+import { address, notification } from "./documents.ts";
+import { telling } from "./support.ts";
 
 const TELL = [notification(), address()];
 const create = (subject: string, value: unknown = "one") => event("shop", subject, { type: "create", data: { value } });

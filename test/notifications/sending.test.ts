@@ -2,7 +2,8 @@ import { describe, expect, test } from "vitest";
 import { automation } from "../automation/support.ts";
 import { HOUR, MINUTE } from "../support/engine.ts";
 import { event } from "../support/objects.ts";
-import { address, DOWN, notification, telling } from "./support.ts";
+import { address, notification } from "./documents.ts";
+import { DOWN, telling } from "./support.ts";
 
 const TELL = [notification(), address()];
 const create = (subject: string) => event("shop", subject, { type: "create", data: { value: "one" } });

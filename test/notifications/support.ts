@@ -1,24 +1,6 @@
-// Factories for Notifications, and the engine with a receiver that the test owns.
+// The engine with a receiver that the test owns.
 import { running } from "../automation/support.ts";
 import { remotesWith } from "../support/remotes.ts";
-
-export const notification = (spec: object = {}, name = "tell", namespace = "default") => ({
-  apiVersion: "fairlead.dev/v1alpha1",
-  kind: "Notification",
-  metadata: { name, namespace },
-  spec: { to: { cloudEvents: { secretRef: { name } } }, ...spec },
-});
-
-export const address = (
-  name = "tell",
-  stringData: object = { url: `https://${name}.test/` },
-  namespace = "default",
-) => ({
-  apiVersion: "v1",
-  kind: "Secret",
-  metadata: { name, namespace },
-  stringData,
-});
 
 /** The stepped engine, whose messages end in `posts` in place of the network. `receiver.answer` is what each gets. */
 export async function telling(documents: { kind: string }[], shared = {}) {

@@ -4,6 +4,7 @@ import type { SourceFile } from "../../shared/model/document.ts";
 import { type JsonObject, objectAt } from "../../shared/model/json.ts";
 import { groupOf, objectKey, refOf } from "../../shared/model/objects.ts";
 import { filesOf, managedObjectsOf, syncedSecret } from "./documents.ts";
+import { notificationFiles } from "./notices.ts";
 import type { Stage } from "./stage.ts";
 import { MINUTE } from "./timeline.ts";
 
@@ -23,7 +24,7 @@ export class Editor {
     const { facts, world } = this.#stage;
     const live = facts.rules.filter(({ kind, live, template }) => kind === "sync" && live && template === "sound");
     this.#apply([...live.map(syncedSecret), ...managedObjectsOf(facts)]);
-    const files = filesOf(facts);
+    const files = [...filesOf(facts), ...notificationFiles(this.#stage.world.time.seed)];
     if (facts.managed && JSON.stringify(files) === this.#saved) return;
     this.#saved = JSON.stringify(files);
     const sound = facts.rules.every(({ cut }) => !cut);

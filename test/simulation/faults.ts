@@ -1,5 +1,6 @@
 import type { AutomationFacts } from "./automation/facts.ts";
 import type { Habit, RuleFacts } from "./facts.ts";
+import { hasNotification } from "./notices.ts";
 import type { World } from "./world.ts";
 
 /** A fault that the simulation must catch: an edit to one source file, made while it is bundled. */
@@ -201,6 +202,14 @@ export const FAULTS: Record<string, Fault> = {
     breaks: ["state", "delay"],
     shownBy: 1030,
     likely: (world) => automated(world, ({ expires, graceMs, window }) => expires && graceMs === 0 && !window),
+  },
+  "ready-in-one-cluster": {
+    file: "shared/engine/notify/instance-fact.ts",
+    sound: "!wanted.every(({ status, unready })",
+    faulty: "!wanted.some(({ status, unready })",
+    breaks: ["notice"],
+    likely: ({ time, facts }) =>
+      hasNotification(time.seed) && facts.rules.every(({ kind, fansOut }) => kind === "messages" && fansOut),
   },
   "oldest-patch-wins": {
     file: "shared/destinations/objects/stack.ts",

@@ -3,6 +3,7 @@
 import { parseArgs } from "node:util";
 import { hasAutomation } from "./automation/facts.ts";
 import { FAULTS } from "./faults.ts";
+import { hasNotification } from "./notices.ts";
 import { runSchedule } from "./schedule.ts";
 import { Timeline } from "./timeline.ts";
 import { World } from "./world.ts";
@@ -14,6 +15,7 @@ const { values } = parseArgs({
     schedules: { type: "string", default: "10000" },
     fault: { type: "string" },
     automations: { type: "boolean", default: false },
+    notifications: { type: "boolean", default: false },
     trace: { type: "boolean", default: false },
     "keep-going": { type: "boolean", default: false },
   },
@@ -28,7 +30,7 @@ const likely = values.seed === undefined ? FAULTS[values.fault ?? ""]?.likely : 
 const counts: Record<string, number> = {};
 let [ran, broken, steps] = [0, 0, 0];
 for (let seed = from; ran < schedules && (broken === 0 || values["keep-going"]); seed++, ran++) {
-  while (values.automations && !hasAutomation(seed)) seed++;
+  while ((values.automations && !hasAutomation(seed)) || (values.notifications && !hasNotification(seed))) seed++;
   while (likely && !likely(new World(new Timeline(seed, false)))) seed++;
   const time = await runSchedule(seed, values.trace || values.seed !== undefined);
   steps += time.steps;

@@ -54,6 +54,7 @@ async function story(world: World): Promise<void> {
   if (mend(stage)) await rest(stage);
   await checkReports(world);
   await world.outcomes.checkAtRest();
+  await world.notices.checkAtRest();
 }
 
 async function rest(stage: Stage): Promise<void> {

@@ -27,6 +27,7 @@ describe("the simulation", { timeout: 300_000 }, () => {
         ...["adopted object", "clock step backwards", "clock step forwards", "checked claim", "checked delay"],
         ...["checked outcome", "outcome: overtaken", "outcome: conflict", "outcome: withdrawn"],
         ...["expired instance", "expiry after a failed event", "grace that ran out", "start within a grace"],
+        ...["receiver down", "repeated notice", "checked notice", "checked last notice", "notice instance.stuck"],
         ...["closed window", "full cluster", "instance without room", "moved instance", "checked generated value"],
       ]),
     );

@@ -28,6 +28,7 @@ import { registryOf } from "./images.ts";
 import { Machine } from "./machine.ts";
 import { clusterBehind, MOST_SKEW_MS, placeAt } from "./model.ts";
 import { Monitor } from "./monitor.ts";
+import { Notices } from "./notices.ts";
 import { Outcomes } from "./outcomes.ts";
 import { type Mishap, Process, type Weather } from "./process.ts";
 import { SimulatedQueue } from "./queue.ts";
@@ -71,6 +72,7 @@ export class World {
   readonly statuses = new Statuses(this);
   readonly outcomes = new Outcomes(this);
   readonly lives = new Lives(this);
+  readonly notices = new Notices(this);
   /** No worker's clock is further than this from the true time. */
   readonly skewMs: number;
   readonly delays: Delays | undefined;
@@ -124,6 +126,7 @@ export class World {
         if (write.after) this.lives.wrote(place, write.after);
         this.outcomes.wrote(place, write.after);
         this.statuses.wrote(place);
+        this.notices.wrote(place, write);
       });
     this.clusters = Object.fromEntries(CLUSTERS.map((name) => [name, cluster(name)]));
     this.observer = this.#context(new Process("model", time, this.weather), 0, { store: this.store.direct });
@@ -195,6 +198,11 @@ export class World {
     const log = (fields: Record<string, unknown>, message: string): void =>
       this.monitor.logged(process.name, fields, message);
     const events = this.queues.events.seenBy(process);
+    const remotes = remotesWith({
+      git: () => this.git.seenBy(process),
+      registries: () => registryOf(this.facts, process),
+    });
+    const receiver = this.notices.receiverSeenBy(process);
     return createContext({
       settings: this.settings,
       kinds: this.#kinds,
@@ -206,7 +214,8 @@ export class World {
           process,
           keyring,
         ),
-      ...remotesWith({ git: () => this.git.seenBy(process), registries: () => registryOf(this.facts, process) }),
+      services: remotes.services,
+      destinations: remotes.destinations.map((each) => (each.type === receiver.type ? receiver : each)),
       marks: MARKS,
       log: { debug: log, info: log, warn: log, error: log },
       metrics: {
@@ -233,6 +242,7 @@ export class World {
     if (rowName(key) === rowName(KEYS.head)) this.onCatalog();
     await this.statuses.stored(key);
     await this.outcomes.stored(key);
+    await this.notices.stored(key);
   }
 
   /** Workers sweep when the index has something due, since the ticks between would find nothing. */

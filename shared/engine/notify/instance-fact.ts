@@ -139,11 +139,16 @@ export function reasonToTell(reason: Reason | undefined): NoticeReason | null {
 }
 
 function dataOf({ catalog, instance }: Sight, { current, unheard }: Concerned, type: NoticeType): NoticeData {
-  const { rule, status, reason } = instance;
-  const clusters = [
-    ...current.map((delivery) => clusterOf(catalog, delivery)),
-    ...unheard.map((key) => ({ name: catalog.nameOf(key), status: "pending", reason: null })),
-  ];
+  const { rule, status, reason, wanted } = instance;
+  // A cluster that a ready instance is still leaving is not one in which it is ready.
+  const targets = new Set(wanted?.targets);
+  const clusters =
+    type === "instance.ready"
+      ? current.filter(({ cluster }) => targets.has(cluster)).map((delivery) => clusterOf(catalog, delivery))
+      : [
+          ...current.map((delivery) => clusterOf(catalog, delivery)),
+          ...unheard.map((key) => ({ name: catalog.nameOf(key), status: "pending", reason: null })),
+        ];
   const hasOwnReason = status !== "active" || type === "instance.withdrawn";
   return {
     rule,
