@@ -1,5 +1,6 @@
 import type { Cluster } from "../../shared/model/cluster.ts";
 import type { Json, JsonObject } from "../../shared/model/json.ts";
+import { locationOf } from "../../shared/model/sqs-url.ts";
 import type { SecretsManagerSpec } from "../../shared/rules/stored-secret/schema.ts";
 
 export interface PolicyOptions {
@@ -8,11 +9,18 @@ export interface PolicyOptions {
   subnet: string[];
 }
 
-/** What a function does with a resource of each service to get into a cluster, or to list images. */
+/** What the rules in the files name in AWS, beside their clusters. */
+export interface Named {
+  secrets: SecretsManagerSpec[];
+  queueUrls: string[];
+}
+
+/** What a function does with a resource of each service to get into a cluster, to list images, or to send notices. */
 const ACTIONS: Record<string, string | string[]> = {
   eks: "eks:DescribeCluster",
   iam: "sts:AssumeRole",
   secretsmanager: "secretsmanager:GetSecretValue",
+  sqs: "sqs:SendMessage",
   kms: "kms:Decrypt",
   ecr: ["ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer", "ecr:ListImages"],
 };
@@ -32,8 +40,10 @@ const pseudo = (name: string): string => `\${AWS::${name}}`;
 const serviceOf = (arn: string): string => arn.replace(/\$\{.*?\}/g, "").split(":")[2] ?? "";
 
 export function checkReach(arn: string): string {
-  if (/^arn:aws[a-z-]*:(eks|iam|secretsmanager|kms|ecr):[^:$]*:[^:$]+:[^$]+$/.test(arn)) return arn;
-  throw new Error("It must be the ARN of an EKS cluster, a role, a secret, a KMS key or an ECR repository.");
+  if (/^arn:aws[a-z-]*:(eks|iam|secretsmanager|kms|ecr|sqs):[^:$]*:[^:$]+:[^$]+$/.test(arn)) return arn;
+  throw new Error(
+    "It must be the ARN of an EKS cluster, a role, a secret, a KMS key, an ECR repository or an SQS queue.",
+  );
 }
 
 export function checkInboxSource(arn: string): string {
@@ -45,9 +55,9 @@ export function checkInboxSource(arn: string): string {
 export function policiesFor(
   clusters: Cluster[],
   { reach, inboxSource, subnet }: PolicyOptions,
-  secrets: SecretsManagerSpec[] = [],
+  { secrets, queueUrls }: Named = { secrets: [], queueUrls: [] },
 ): { optional: JsonObject; clusterPolicies: Json[] | undefined } {
-  const needed = [...clusters.flatMap(arnOf), ...secrets.flatMap(arnsOfSecret)].filter(
+  const needed = [...clusters.flatMap(arnOf), ...secrets.flatMap(arnsOfSecret), ...queueUrls.map(arnOfQueue)].filter(
     (arn) => !reach.some((pattern) => covers(pattern, arn)),
   );
   const Resources: JsonObject = {};
@@ -85,6 +95,11 @@ function arnOf({ access }: Cluster): string[] {
   // With a role, it is the role that describes the cluster.
   if (access.type === "eks") return [access.roleArn ?? ownArn("eks", `cluster/${access.name}`, access.region)];
   return access.type === "secretsManager" ? arnsOfSecret({ name: access.secretId }) : [];
+}
+
+function arnOfQueue(url: string): string {
+  const [account, name] = new URL(url).pathname.split("/").slice(1);
+  return `arn:${pseudo("Partition")}:sqs:${locationOf(url).region ?? pseudo("Region")}:${account}:${name}`;
 }
 
 /** A secret's whole ARN ends in six random characters, which a user may or may not have copied. */

@@ -4,20 +4,19 @@ import { problemCollector, type Revision } from "../../shared/engine/catalog/rev
 import type { Settings } from "../../shared/engine/settings.ts";
 import type { Access } from "../../shared/model/cluster.ts";
 import type { Document, SourceFile } from "../../shared/model/document.ts";
-import { isSecret } from "../../shared/model/objects.ts";
-import type { Problem } from "../../shared/model/problem.ts";
-import { errorsOf } from "../../shared/model/problem.ts";
-import type { SecretsManagerSpec } from "../../shared/rules/stored-secret/schema.ts";
+import { textAt } from "../../shared/model/json.ts";
+import { groupOf, isSecret } from "../../shared/model/objects.ts";
+import { errorsOf, type Problem } from "../../shared/model/problem.ts";
 import { compileFiles } from "../../shared/system/files.ts";
 import { CatalogError } from "../../shared/system/library.ts";
 import { LAYER_PROGRAMS, type LayerProgram } from "./layer.ts";
+import type { Named } from "./policies.ts";
 import { checkVaultLogins, namedSecrets } from "./stored-secrets.ts";
 import { expectedWatches } from "./watch-runs.ts";
 
-export interface Rules {
+export interface Rules extends Named {
   files: SourceFile[];
   clusters: KnownCluster[];
-  secrets: SecretsManagerSpec[];
   /** About how many it will need. */
   watches: number;
   warnings: Problem[];
@@ -40,6 +39,9 @@ export async function readRules(paths: string[], settings: Settings, provided: L
     files: withShortPaths(files),
     clusters: [...revision.clusters.values()],
     secrets: namedSecrets(revision),
+    queueUrls: [...revision.documents.values()]
+      .filter(({ ref }) => ref.kind === "Notification" && groupOf(ref.apiVersion) === "fairlead.dev")
+      .flatMap(({ object }) => textAt(object, "spec", "to", "sqs", "queueUrl") || []),
     watches: expectedWatches(revision),
     warnings: problems,
   };

@@ -38,7 +38,7 @@ export async function packageStack(rules: Rules, settings: Settings, options: St
     cpSync(await bundledFunctions(), join(folder, "functions"), { recursive: true });
     write("functions/sweep/rules.json", { packagedAt: Date.now(), files: rules.files } satisfies PackagedRules);
     write("packaged.json", {
-      ...policiesFor(rules.clusters, options, rules.secrets),
+      ...policiesFor(rules.clusters, options, rules),
       architecture: options.architecture,
       layers: stageLayer(folder, options),
       seconds: secondsOf(options),

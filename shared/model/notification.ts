@@ -3,6 +3,7 @@
 import type { Allowance } from "./allowance.ts";
 import type { Effect } from "./effect.ts";
 import type { JsonObject } from "./json.ts";
+import { declareSlot, type Slot } from "./offer.ts";
 import type { Reader } from "./reader.ts";
 import type { Requirement } from "./selector.ts";
 
@@ -65,6 +66,8 @@ export interface Notification {
   /** Reads the receiver's address and keys. It throws a Halt while they cannot be used. */
   open(read: Reader, sender: Sender): Promise<Compose>;
 }
+
+export const NOTIFICATIONS: Slot<Notification> = declareSlot();
 
 /** The fairlead that sends. */
 export interface Sender {

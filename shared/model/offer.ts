@@ -11,9 +11,15 @@ export interface Slot<Value> {
 }
 
 export function declareSlot<Value>(): Slot<Value> {
+  const known = new WeakMap<Offer[], Value[]>();
   const slot: Slot<Value> = {
     offer: (value) => ({ slot, value }),
-    in: ({ offers }) => offers.filter((offer) => offer.slot === slot).map(({ value }) => value as Value),
+    in({ offers }) {
+      const values =
+        known.get(offers) ?? offers.filter((each) => each.slot === slot).map(({ value }) => value as Value);
+      known.set(offers, values);
+      return values;
+    },
   };
   return slot;
 }

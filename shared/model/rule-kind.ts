@@ -3,7 +3,6 @@ import type { Cluster } from "./cluster.ts";
 import type { Document, Report } from "./document.ts";
 import type { JsonObject, Path } from "./json.ts";
 import type { Limits } from "./limits.ts";
-import type { Notification } from "./notification.ts";
 import { declareSlot, type Offer, type Slot } from "./offer.ts";
 import type { Reason } from "./problem.ts";
 import type { Rule } from "./rule.ts";
@@ -44,9 +43,7 @@ export interface RuleKind {
   counters?: KindCounter[];
   /** What its rules need in the cluster that fairlead runs in. The chart grants it where `rbac.<value>` is true. */
   rights?: { value: string; rules: V1PolicyRule[] };
-  compile(
-    input: CompileInput,
-  ): Promise<{ rules: Rule[]; sources: Source[]; offers?: Offer[]; notifications?: Notification[] }>;
+  compile(input: CompileInput): Promise<{ rules: Rule[]; sources: Source[]; offers?: Offer[] }>;
 }
 
 /** For `plan` and `explain`: speaks of objects that ask for something which no rule gives them. */

@@ -8,6 +8,7 @@ import { isNeverReady, isStuck, stuckRecord } from "../engine/store/stuck-index.
 import { cellPrefix, instanceId, KEYS, PARTITIONS, rulePrefix, TAGS } from "../engine/store/tables.ts";
 import { forEach } from "../helpers/concurrency.ts";
 import { asFault } from "../helpers/fault.ts";
+import { NOTIFICATIONS } from "../model/notification.ts";
 import type { Scope } from "../model/operations.ts";
 import { NOT_SERVED } from "../model/status.ts";
 import { ANY_REMOTE, isClusterKey, parkedWith } from "../model/target.ts";
@@ -176,7 +177,7 @@ function stuckEntryId(letter: Extract<DeadLetter, { rule: string }>): string {
 }
 
 async function markReceivers(ctx: Context, cells: Cells): Promise<void> {
-  for (const notification of cells.catalog.revision.notifications) {
+  for (const notification of NOTIFICATIONS.in(cells.catalog.revision)) {
     if (!cells.covers({ rule: notification.key, cluster: notification.target })) continue;
     const { trouble, hasAnswered } = await receiverStatus(ctx, notification);
     const cell = cells.mark(notification.key, notification.target, hasAnswered ? "healthy" : "listening");

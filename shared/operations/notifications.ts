@@ -2,7 +2,7 @@
 
 import type { Catalog } from "../engine/catalog/catalog.ts";
 import type { Context } from "../engine/context.ts";
-import { hearersOf, hearsOfRule, instanceTopic } from "../engine/notify/hearing.ts";
+import { hearersOf, hearsOfRule, instanceTopic, notificationOf } from "../engine/notify/hearing.ts";
 import { unsentRows } from "../engine/notify/send.ts";
 import type { Instance } from "../engine/store/records.ts";
 import { KEYS } from "../engine/store/tables.ts";
@@ -11,10 +11,6 @@ import type { Notification } from "../model/notification.ts";
 import type { RuleStatus, Trouble } from "../model/status.ts";
 
 const MOST_RULES = 20;
-
-function notificationOf({ revision }: Catalog, key: string): Notification | undefined {
-  return revision.notifications.find((each) => each.key === key);
-}
 
 export async function receiverStatus(
   ctx: Context,

@@ -22,6 +22,7 @@ import { isGroup } from "../model/identity.ts";
 import type { JsonObject } from "../model/json.ts";
 import { type Manifest, OBJECTS } from "../model/manifest.ts";
 import { maskObject } from "../model/mask.ts";
+import { NOTIFICATIONS } from "../model/notification.ts";
 import { type ObjectRef, refOf } from "../model/objects.ts";
 import { describeReason, type Problem, type Reason } from "../model/problem.ts";
 import type { LaterDecision, PlanClock } from "./plan-clock.ts";
@@ -180,7 +181,7 @@ export async function planEvents(
       }
     }
   }
-  if (revision.notifications.length > 0)
+  if (NOTIFICATIONS.in(revision).length > 0)
     plan.notifications = [...halts].flatMap(([instance, ownHalts]) => plannedNotices(catalog, instance, ownHalts));
   return { ...plan, objects: objects.all };
 }

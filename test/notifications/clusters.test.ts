@@ -50,6 +50,7 @@ describe.skipIf(!clustersAvailable)("with an API server", () => {
 
   test("an instance is ready only once its Pods are, fails when it is refused, and an outage is told with its end", async () => {
     const receiver = await startReceiver();
+    // This new store also reclaims the ConfigMap of the test before, which is no news.
     const web = deployment("web", "told", `\${{ event.data.replicas }}` as never);
     const run = await scenario(
       [

@@ -1,6 +1,9 @@
 // `fairlead run` with a receiver on the network.
 import { setTimeout } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
+import { policiesFor } from "../../scripts/package/policies.ts";
+import { readRules } from "../../scripts/package/rules.ts";
+import { DEFAULT_SETTINGS } from "../../shared/engine/settings.ts";
 import { automation, configMap, x } from "../automation/support.ts";
 import { fairlead, startFairlead } from "../support/fairlead.ts";
 import { directory, event } from "../support/objects.ts";
@@ -138,6 +141,22 @@ describe.skipIf(!awsAvailable)("on SQS", () => {
     });
     await expect.poll(async () => (await run.cli("status")).stdout).toContain("the queue is one of fairlead's own");
   });
+});
+
+test("the package may send to the queues that the files name, and to no other", async () => {
+  const queueUrl = "https://sqs.eu-west-1.amazonaws.com/123456789012/tenants.fifo";
+  const file = testFolder().write("all.yaml", [notification({ to: { sqs: { queueUrl } } })]);
+  const rules = await readRules([file], DEFAULT_SETTINGS, []);
+  expect(policiesFor([], { reach: [], inboxSource: [], subnet: [] }, rules).optional).toHaveProperty(
+    "Resources.ClusterPolicy1.Properties.PolicyDocument.Statement",
+    [
+      {
+        Effect: "Allow",
+        Action: "sqs:SendMessage",
+        Resource: [{ "Fn::Sub": `arn:\${AWS::Partition}:sqs:eu-west-1:123456789012:tenants.fifo` }],
+      },
+    ],
+  );
 });
 
 test("validate names a Notification's mistakes, and plan and RuleTests show its notices", async () => {

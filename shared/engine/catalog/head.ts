@@ -1,5 +1,6 @@
 // The one record that says which catalog is in force.
 
+import { NOTIFICATIONS } from "../../model/notification.ts";
 import type { Withdrawal } from "../../model/rule.ts";
 import type { Context } from "../context.ts";
 import { enteredAfter, heardRule } from "../notify/hearing.ts";
@@ -51,7 +52,7 @@ export async function removedAfter(
   for (const { rule } of running.bindings.values()) {
     if (!isGone(rule.key)) continue;
     const withdrawal = lastPolicies.get(rule.key) ?? rule.prunePolicy.withdrawal;
-    const heard = revision.notifications.length > 0 && { heardAs: heardRule(running, rule.key) };
+    const heard = NOTIFICATIONS.in(revision).length > 0 && { heardAs: heardRule(running, rule.key) };
     removed.push({ rule: rule.key, withdrawal, ...heard });
   }
   return removed;

@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto";
 import { didYouMean, nearMiss } from "../../helpers/suggest.ts";
 import type { Document, Report } from "../../model/document.ts";
 import type { Limits } from "../../model/limits.ts";
-import type { Notification } from "../../model/notification.ts";
 import { groupOf, objectKey } from "../../model/objects.ts";
 import type { Offer } from "../../model/offer.ts";
 import type { Problem } from "../../model/problem.ts";
@@ -32,7 +31,6 @@ export interface Revision extends KeyedClusters {
   management: KnownCluster | undefined;
   rules: Map<string, Rule>;
   sources: Source[];
-  notifications: Notification[];
   offers: Offer[];
   problems: Problem[];
 }
@@ -138,7 +136,6 @@ export async function compileRevision(
     management: input.clusters.find(({ management }) => management),
     rules,
     sources,
-    notifications: compiled.flatMap(({ notifications = [] }) => notifications),
     offers: compiled.flatMap(({ offers = [] }) => offers),
     problems: problems.sort((a, b) => sortKey(a).localeCompare(sortKey(b))),
   };

@@ -1,6 +1,5 @@
 import { forEach } from "../../helpers/concurrency.ts";
-import type { Identity } from "../../model/identity.ts";
-import { isGroup } from "../../model/identity.ts";
+import { type Identity, isGroup } from "../../model/identity.ts";
 import { publishIfFetched } from "../catalog/fetched.ts";
 import { hasActedOn } from "../catalog/roles.ts";
 import type { Context } from "../context.ts";

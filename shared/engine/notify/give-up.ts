@@ -10,6 +10,7 @@ import type { Outbox } from "../store/outbox.ts";
 import type { DeadLetter } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { KEYS } from "../store/tables.ts";
+import { notificationOf } from "./hearing.ts";
 import { changeOutbox, indexOf, wakeSender } from "./outbox.ts";
 
 const TRIED_MS = 24 * HOUR_MS;
@@ -36,8 +37,7 @@ export async function giveUp(
 /** For a row that is due: gives up what has been tried for a day, and makes up for a lost wake-up. */
 export async function tendOutbox(ctx: Context, stored: Stored<Outbox>): Promise<void> {
   const outbox = stored.value;
-  const { notifications } = (await ctx.catalogs.current()).revision;
-  const notification = notifications.find(({ key }) => key === outbox.notification);
+  const notification = notificationOf(await ctx.catalogs.current(), outbox.notification);
   const trouble = (await ctx.tables.receivers.get(KEYS.receiver(outbox.notification)))?.value.trouble;
   // A pause does not count, and nor does a time in which fairlead itself was down.
   const failingSince = Math.min(outbox.failingSince ?? Infinity, trouble?.since ?? Infinity);

@@ -2,7 +2,7 @@
 
 import { cachedIn } from "../../helpers/cache.ts";
 import { matchLabels } from "../../match/labels.ts";
-import type { NoticeType, Notification } from "../../model/notification.ts";
+import { NOTIFICATIONS, type NoticeType, type Notification } from "../../model/notification.ts";
 import { labelsOf } from "../../model/objects.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { objectOf } from "../catalog/documents.ts";
@@ -53,7 +53,11 @@ export function namespaceOfKey(key: string): string {
 }
 
 export function notificationsFor({ revision }: Catalog, ...types: NoticeType[]): Notification[] {
-  return revision.notifications.filter((notification) => types.some((type) => notification.types.has(type)));
+  return NOTIFICATIONS.in(revision).filter((notification) => types.some((type) => notification.types.has(type)));
+}
+
+export function notificationOf({ revision }: Catalog, key: string): Notification | undefined {
+  return NOTIFICATIONS.in(revision).find((each) => each.key === key);
 }
 
 export function hearsOfRule(catalog: Catalog, { namespace, rules }: Notification, rule: string): boolean {
@@ -62,7 +66,7 @@ export function hearsOfRule(catalog: Catalog, { namespace, rules }: Notification
 
 /** Those that want to hear of this rule's instances. Every commit and delivery asks, so without any it does no work. */
 export function hearersOf(catalog: Catalog | undefined, rule: string): Notification[] {
-  if (!catalog?.revision.notifications.length) return NOBODY;
+  if (!catalog || NOTIFICATIONS.in(catalog.revision).length === 0) return NOBODY;
   const known = instanceHearers.get(catalog) ?? new Map<string, Notification[]>();
   instanceHearers.set(catalog, known);
   return cachedIn(known, MOST_RULES, rule, () =>
@@ -87,17 +91,17 @@ export function enteredAfter(
   revision: Revision,
   now: number,
 ): CatalogHead["entered"] {
-  if (revision.notifications.length === 0) return undefined;
+  if (NOTIFICATIONS.in(revision).length === 0) return undefined;
   const before = new Set(running && namesIn(running.revision, running.head.holds));
   const entered = (name: string): Entered =>
     running && before.has(name) ? enteredOf(running, name) : { catalog: number, at: now };
   return Object.fromEntries(namesIn(revision, holds).map((name) => [name, entered(name)]));
 }
 
-function namesIn({ notifications, source }: Revision, holds: CatalogHead["holds"]): string[] {
+function namesIn(revision: Revision, holds: CatalogHead["holds"]): string[] {
   return [
-    ...notifications.map(({ key }) => key),
+    ...NOTIFICATIONS.in(revision).map(({ key }) => key),
     ...holds.map(({ rule }) => approvalTopic(rule)),
-    ...(source.rejected ?? []).map((problem) => rejectionTopic(objectOf(problem))),
+    ...(revision.source.rejected ?? []).map((problem) => rejectionTopic(objectOf(problem))),
   ];
 }

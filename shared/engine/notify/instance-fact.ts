@@ -108,6 +108,8 @@ function failure({ instance, last }: Sight, { current }: Concerned): Verdict | u
 
 function readiness({ instance }: Sight, { current, unheard }: Concerned): Verdict | undefined {
   const targets = new Set(instance.wanted?.targets);
+  // Objects that were adopted or reclaimed stay as they were found, and nobody has asked for them here.
+  if (instance.wanted?.kept) return undefined;
   if (instance.status !== "active" || targets.size === 0 || unheard.some((each) => targets.has(each))) return undefined;
   const wanted = current.filter(({ cluster }) => targets.has(cluster));
   if (!wanted.every(({ status, unready }) => status === "delivered" && !unready)) return undefined;

@@ -16,10 +16,12 @@ import { askForReport } from "../management/report.ts";
 import { RecordingReader } from "../reader/index.ts";
 import { backOff } from "../settings.ts";
 import type { Outbox, Receiver } from "../store/outbox.ts";
+import type { Stored } from "../store/table.ts";
 import { KEYS, PARTITIONS, TAGS } from "../store/tables.ts";
 import { afterStop, limitOf } from "../sweep/progress.ts";
 import { endTurn, takeTurn } from "../sweep/tasks.ts";
 import { giveUp } from "./give-up.ts";
+import { notificationOf } from "./hearing.ts";
 import { changeOutbox, wakeSender } from "./outbox.ts";
 
 /** Messages under way to one receiver. */
@@ -35,7 +37,7 @@ const FIRST_PAUSE_MS = 500;
 /** Gives the time at which to go on, if there is one. */
 export async function sendNotices(ctx: Context, key: string): Promise<number | undefined> {
   const catalog = await ctx.catalogs.current();
-  const notification = catalog.revision.notifications.find((each) => each.key === key);
+  const notification = notificationOf(catalog, key);
   if (!notification) return forget(ctx, key);
   const trouble = (await ctx.tables.receivers.get(KEYS.receiver(key)))?.value.trouble;
   if (trouble && trouble.retryAt > ctx.now()) return trouble.retryAt;
@@ -76,10 +78,21 @@ export async function unsentRows(ctx: Context, notification: string): Promise<Ke
 async function noteTrouble(ctx: Context, notification: string, trouble: Receiver["trouble"]): Promise<void> {
   const before = await ctx.tables.receivers.get(KEYS.receiver(notification));
   if (before && !before.value.trouble && !trouble) return;
-  await ctx.tables.receivers.set({ notification, trouble });
+  // A trouble is due, so that it ends. Otherwise: (1) this worker's try fails, and it stalls; (2) another worker sends all
+  // and ends the task; (3) this worker stores the trouble, and nothing is ever tried again.
+  await ctx.tables.receivers.set(
+    { notification, trouble },
+    { dueAt: trouble && trouble.retryAt + ctx.settings.verifyMs },
+  );
   if (trouble?.reason.message === before?.value.trouble?.reason.message) return;
   if (trouble) ctx.log.warn({ rule: notification, reason: trouble.reason }, "notifications waiting");
   await askForReport(ctx, notification);
+}
+
+/** For a receiver's row that is due. */
+export async function lookAtReceiver(ctx: Context, stored: Stored<Receiver>): Promise<void> {
+  await wakeSender(ctx, stored.value.notification);
+  await ctx.tables.receivers.reschedule(stored, { dueAt: ctx.now() + ctx.settings.verifyMs });
 }
 
 /** Removes the rows of a Notification that has left the catalog. */

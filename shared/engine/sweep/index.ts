@@ -11,6 +11,7 @@ import { requestFor, requestReconciles } from "../deliver/requests.ts";
 import { settleSeats } from "../evaluate/seats.ts";
 import { settle } from "../evaluate/settle.ts";
 import { tendOutbox } from "../notify/give-up.ts";
+import { lookAtReceiver } from "../notify/send.ts";
 import { PAYLOADS } from "../store/codec.ts";
 import { LEASED_ELSEWHERE, underLease } from "../store/lease.ts";
 import type { Delivery } from "../store/records.ts";
@@ -122,6 +123,8 @@ function handleDue(ctx: Context, key: Key): Promise<void> {
       return whenDue(tables.seats, settleSeats);
     case "outbox":
       return whenDue(tables.outboxes, tendOutbox);
+    case "receiver":
+      return whenDue(tables.receivers, lookAtReceiver);
     case PAYLOADS:
       return ctx.codec.collect(key);
     default:

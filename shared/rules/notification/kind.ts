@@ -2,7 +2,7 @@ import { checkSecret, documentsOf } from "../../content/fleet.ts";
 import { requirementsOf } from "../../match/labels.ts";
 import type { Document } from "../../model/document.ts";
 import { hashOf } from "../../model/hash.ts";
-import type { Notification } from "../../model/notification.ts";
+import { NOTIFICATIONS, type Notification } from "../../model/notification.ts";
 import type { Rule } from "../../model/rule.ts";
 import type { CompileInput, DocumentKind, RuleKind } from "../../model/rule-kind.ts";
 import { checkSpec } from "../../schema/check.ts";
@@ -25,7 +25,7 @@ export const notificationKind: RuleKind = {
     return {
       rules: compiled.map(({ rule }) => rule),
       sources: [],
-      notifications: compiled.map(({ notification }) => notification),
+      offers: compiled.map(({ notification }) => NOTIFICATIONS.offer(notification)),
     };
   },
 };

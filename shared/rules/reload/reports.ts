@@ -9,15 +9,13 @@ import { subjectOf } from "../../model/event.ts";
 import { Halt } from "../../model/halt.ts";
 import { type JsonObject, textAt } from "../../model/json.ts";
 import { eventAbout } from "../../model/kubernetes.ts";
-import type { Amendment } from "../../model/manifest.ts";
-import { OBJECTS } from "../../model/manifest.ts";
+import { type Amendment, OBJECTS } from "../../model/manifest.ts";
 import { objectKey, refOf, withEncodedData } from "../../model/objects.ts";
 import type { Reader } from "../../model/reader.ts";
 import type { DecisionInput, RenderInput } from "../../model/role.ts";
 import type { KindCounter } from "../../model/telemetry.ts";
 import { DAY_MS, ended, HOUR_MS, MINUTE_MS, type Policy } from "./policy.ts";
-import type { Report, ReportState } from "./state.ts";
-import { REPORT } from "./state.ts";
+import { REPORT, type Report, type ReportState } from "./state.ts";
 
 /** Kubernetes itself forgets an Event after an hour. */
 const GIVE_UP_MS = { event: HOUR_MS, alert: DAY_MS };

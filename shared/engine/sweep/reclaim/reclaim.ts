@@ -1,7 +1,6 @@
 import { forEach } from "../../../helpers/concurrency.ts";
 import { textWithoutHidden } from "../../../model/hidden.ts";
-import type { Identity } from "../../../model/identity.ts";
-import { isNameless } from "../../../model/identity.ts";
+import { type Identity, isNameless } from "../../../model/identity.ts";
 import type { Owned } from "../../../model/inventory.ts";
 import { type JsonObject, objectAt, textAt } from "../../../model/json.ts";
 import { untracedKey } from "../../../model/mask.ts";
