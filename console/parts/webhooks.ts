@@ -7,16 +7,11 @@ function webhookCard({ webhook, path, rules, reason, refused, refusals }: HookSt
   return h(
     "article",
     "card stack",
-    h(
-      "div",
-      "row",
-      badge(reason ? "failed" : "listening"),
-      h("code", "grow", `POST ${path}`),
-      h("span", "muted", `${counted(refused, "request")} refused`),
-    ),
+    h("div", "row", badge(reason ? "failed" : "listening"), h("code", "grow", `POST ${path}`)),
     because(reason),
     h("div", "row", links.length > 0 ? links : h("span", "muted", "No rule names its channel.")),
-    refusals.map((refusal) => h("div", "row", time(refusal.at), because(refusal.reason))),
+    refused > 0 && h("strong", {}, `${counted(refused, "request")} refused`),
+    refusals.map((refusal) => h("div", {}, time(refusal.at), because(refusal.reason))),
   );
 }
 

@@ -10,6 +10,8 @@ spec:
     - { webhook: default/alerts, bodyFile: firing.json }
     - { webhook: default/alerts, bodyFile: firing.json }
   expect:
+    notifications:
+      - { type: instance.ready, subject: 5f2b7c1d9e3a4b60 }
     objects:
       - object:
           { apiVersion: apps/v1, kind: Deployment, metadata: { name: worker, namespace: shop }, spec: { replicas: 6 } }

@@ -1,4 +1,5 @@
 # While a Prometheus alert fires, the Deployment that its labels name has twice its replicas.
+# Slack is told when it has been scaled, and when it has been restored.
 apiVersion: fairlead.dev/v1alpha1
 kind: Webhook
 metadata: { name: alerts }
@@ -30,3 +31,12 @@ spec:
           namespace: ${{ event.data.labels.namespace }}
         spec:
           replicas: ${{ min(live.spec.replicas * 2, 20) }}
+---
+apiVersion: fairlead.dev/v1alpha1
+kind: Notification
+metadata: { name: on-call }
+spec:
+  rules: { matchLabels: { team: on-call } }
+  types: [instance.ready, instance.failed, instance.stuck, instance.withdrawn]
+  to:
+    slack: { secretRef: { name: on-call } }

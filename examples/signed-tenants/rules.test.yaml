@@ -11,6 +11,9 @@ spec:
           - { id: 3, type: tenant.deleted, at: "2026-06-02T09:00:00Z", tenant: { id: bolt } }
   expect:
     actions: [Create, Create, Delete]
+    notifications:
+      - { type: instance.ready, subject: acme }
+      - { type: instance.withdrawn, subject: bolt }
     objects:
       - object: { apiVersion: v1, kind: Namespace, metadata: { name: tenant-acme } }
       - object:

@@ -1,4 +1,5 @@
-# A portal posts signed JSON when tenants come and go. Each tenant gets a Namespace and a quota.
+# A portal posts signed JSON when tenants come and go. Each tenant gets a Namespace and a quota,
+# and the portal is told, signed, when a tenant is ready, has failed or is gone.
 apiVersion: fairlead.dev/v1alpha1
 kind: Webhook
 metadata: { name: portal }
@@ -40,3 +41,12 @@ spec:
           pods: ${{ string(event.data.pods) }}
   outputs:
     namespace: ${{ vars.namespace }}
+---
+apiVersion: fairlead.dev/v1alpha1
+kind: Notification
+metadata: { name: portal-replies }
+spec:
+  rules: { matchLabels: { team: portal } }
+  types: [instance.ready, instance.failed, instance.withdrawn]
+  to:
+    cloudEvents: { secretRef: { name: portal-replies } }

@@ -2,6 +2,7 @@ import { withClusterNames } from "../engine/clusters/names.ts";
 import type { Context } from "../engine/context.ts";
 import { entriesWithId } from "../engine/evaluate/journal.ts";
 import { senderOf } from "../engine/ingest/sender.ts";
+import { isTaken } from "../model/explanation.ts";
 import { type EventAnswer, type EventQuery, type FindEvent, pickSent, progressOf } from "../model/following.ts";
 import { explain } from "./explain.ts";
 
@@ -19,9 +20,9 @@ async function findEvent(ctx: Context, query: EventQuery, token: string | undefi
   const { verdict, explanation } = progressOf(await explain(ctx, { event: id, hash: entry.hash }), query);
   const [event] = explanation.events;
   if (!event) return undefined;
-  const { misses: _misses, ...report } = event;
+  const { misses: _misses, ...report } = { ...event, decisions: event.decisions.filter(isTaken) };
   // What a later event has made of an instance is the business of that event's sender.
-  const lasting = event.decisions.filter(({ outcome }) => !outcome.successor && outcome.result !== "stale");
+  const lasting = report.decisions.filter(({ outcome }) => !outcome.successor && outcome.result !== "stale");
   const instances = explanation.instances
     .filter((instance) => lasting.some((decision) => decision.instance === instance.id))
     .map(({ profile: _profile, ...instance }) => instance);

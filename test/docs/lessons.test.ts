@@ -38,7 +38,7 @@ function startReader(kubeconfig = "") {
 
   const actions: Record<string, (block: Sample) => unknown> = {
     yaml({ text }) {
-      const [, name] = /^# (\S+\.yaml)\n/.exec(text);
+      const [, name] = /^# (\S+\.(?:yaml|conf))\n/.exec(text);
       if (!name.startsWith("examples/")) folder.write(name, text);
     },
     diff({ text }) {

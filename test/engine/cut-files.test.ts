@@ -41,6 +41,7 @@ const EVENTS = {
   ],
   hello: [JSON.parse(read("events/login.json"))],
   tenants: [message("portal", "tenant.created", "acme", { region: "eu" })],
+  "signed-tenants": [{ ...message("portal", "tenant.created", "acme", { pods: 5 }), channel: "hooks/default/portal" }],
   "temporary-access": [message("approvals", "access.approved", "1", { user: "a", namespace: "shop", duration: "8h" })],
   "namespace-defaults": [
     resourceEvent(
@@ -53,7 +54,7 @@ const EVENTS = {
   "first-boot": [],
 };
 /** These begin by patching a Deployment, which no directory has. */
-const PATCHING = ["office-hours", "remediation"];
+const PATCHING = ["office-hours", "remediation", "alert-scaling"];
 const OTHERS = readdirSync(join(ROOT, "examples")).filter(
   (example) => !(example in EVENTS) && !PATCHING.includes(example),
 );

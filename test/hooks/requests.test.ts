@@ -1,13 +1,16 @@
 // One running system with tokens, and what its entrances answer.
+
 import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { CloudEvent, emitterFor, type Message, Mode } from "cloudevents";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { openConsole } from "../console/support.ts";
 import { type Fairlead, fairlead, startFairlead } from "../support/fairlead.ts";
 import { temporaryFolder } from "../support/folders.ts";
 import { directory, rule, source } from "../support/objects.ts";
+import { browserAvailable, startBrowser } from "../testbed/browser.ts";
 import {
   answerOf,
   askAbout,
@@ -47,6 +50,7 @@ const documents = (rotating: string) => [
   webhook("lost", { ...HMAC, secretRef: { name: "absent" } }),
   listener("named", { channel: [...WAYS, "batch", "sha1"].map((name) => `hooks/default/${name}`) }),
   listener("wild", { channel: ["hooks/*", "hooks/default/hmac*"] }),
+  listener("choosy", { if: cel("false") }),
   listener("any", {}, { until: { event: { type: "gone" }, grace: "1s" }, outputs: { url: `https://${cel("key")}` } }),
   ...rule("literal").with(0, source("literal", { messagingMatchCriteria: [{ subject: "^hooks/default/sha1$" }] })),
 ];
@@ -60,7 +64,14 @@ beforeAll(async () => {
     { role: "publish", token: `${PLANTED}-two` },
     { role: "operate", token: `${PLANTED}-operate` },
   ];
-  const flags = ["--tokens-file", folder.write("tokens.json", JSON.stringify(tokens)), "--log-level", "debug"];
+  const flags = [
+    "--tokens-file",
+    folder.write("tokens.json", JSON.stringify(tokens)),
+    "--log-level",
+    "debug",
+    "--max-script-time",
+    "400ms",
+  ];
   const paths = ["--rules", folder.at("rules"), "--state", folder.at("state")];
   run = await startFairlead([...paths, ...flags], { token: `${PLANTED}-operate` });
 });
@@ -96,15 +107,17 @@ describe("a genuine request", () => {
       "x-hash": createHmac("sha1", "older").update(body).digest("base64"),
       "content-type": "application/x-www-form-urlencoded",
     });
-    const ofForm = (await post(run.url, "sha1", "type=made&name=by%2Dform", sign)).accepted[0];
-    await expect.poll(() => has("named", "by-form")).toBe(true);
+    const ofForm = (await post(run.url, "sha1", "type=made&name=by%2Dform&value=a", sign)).accepted[0];
+    await expect.poll(() => has("named", "by-form") && has("literal", "by-form")).toBe(true);
     const { decisions } = await reportOf(ofForm.id);
     expect(decisions.map(({ rule }) => rule).sort()).toEqual(["Automation/default/named", "EventTrigger/literal"]);
 
     const [{ id }] = (await post(run.url, "hmac", made("literally"))).accepted;
     await expect.poll(() => reportOf(id)).toMatchObject({ decisions: [{ rule: "Automation/default/named" }] });
     const unnamed = (await reportOf(id)).misses.filter(({ reason }) => reason.code === "ChannelNotNamed");
-    expect(unnamed.map(({ rule }) => rule).sort()).toEqual(["Automation/default/any", "Automation/default/wild"]);
+    expect(unnamed.map(({ rule }) => rule).sort()).toEqual(
+      ["any", "choosy", "wild"].map((name) => `Automation/default/${name}`),
+    );
   });
 
   test("makes one event for each item that passes the test", async () => {
@@ -219,6 +232,16 @@ describe("a refusal is quick and clear, and queues nothing", () => {
     expect(await run.metrics()).toMatch(/^fairlead_events_refused_total\{code="Unauthorized"\} \d\d/m);
     expect(stdout + explained + run.log() + (await run.metrics())).not.toMatch(LEAK);
   });
+
+  test.skipIf(!browserAvailable)("so does the console", async () => {
+    const browser = await startBrowser();
+    onTestFinished(() => browser.close());
+    const { page } = await openConsole(browser, `${run.url}/#/health`, `${PLANTED}-operate`);
+    const card = (name: string) => page.locator("article", { hasText: `POST /hooks/default/${name}` }).innerText();
+    expect(await card("stripe")).toMatch(/5 requests refused.*not within 5 minutes/s);
+    expect(await card("lost")).toMatch(/no Secret\/default\/absent.*No rule names its channel/s);
+    expect(await page.content()).not.toMatch(LEAK);
+  });
 });
 
 function publish({ headers, body }: Message, token = `${PLANTED}-one`, path = "/events") {
@@ -264,7 +287,7 @@ describe("publishers", () => {
       { outcome: { targets: [{ cluster: "default/edge", result: "delivered" }] } },
     ]);
     expect(answer.instances).toMatchObject([{ deliveries: [{ outputs: { url: "https://asked" } }] }]);
-    expect(JSON.stringify(answer)).not.toMatch(/Automation\/default\/wild|profile|sender/);
+    expect(JSON.stringify(answer)).not.toMatch(/choosy|wild|profile|sender/);
     expect(await ask("operate")).toEqual(answer);
 
     const unknown = await ask("two", { id: "never", source: event.source });

@@ -29,7 +29,7 @@ describe.skipIf(!natsAvailable)("a broker that the files name", () => {
   test("takes every mode, for all clusters or the one named, and refuses the rest without its data", async () => {
     const broker = await testBroker();
     const run = await scenario(
-      [...documents(core(broker.url, ["users.*", "users.>"])), directory("other")],
+      [...documents(core(broker.url, ["users.*", "users.>", "hooks/default/saas"])), directory("other")],
       ["--log-level", "debug"],
     );
     await listening(run);
@@ -43,6 +43,7 @@ describe.skipIf(!natsAvailable)("a broker that the files name", () => {
       event("users", "posing", { type: "dev.fairlead.resource.changed", data: natsSecret("planted-text") }),
     ];
     for (const body of refused) await broker.publish("users.eu", body);
+    await broker.publish("hooks/default/saas", event("users", "forged"));
     await broker.publish("users.eu", event("users", "avro"), { "Content-Type": "application/cloudevents+avro" });
     await broker.publish("users.eu", event("users", "bare", { id: "bare", channel: "claimed" }));
     await broker.publish("users.eu", event("users", "one", { cluster: "default/other" }), {
@@ -69,7 +70,7 @@ describe.skipIf(!natsAvailable)("a broker that the files name", () => {
       { attributes: { channel: "users.eu" }, duplicates: 0 },
     ]);
     const metrics = await run.metrics();
-    for (const [code, count] of Object.entries({ Malformed: 5, Forbidden: 1, Unsupported: 1 })) {
+    for (const [code, count] of Object.entries({ Malformed: 5, Forbidden: 2, Unsupported: 1 })) {
       expect(metrics).toContain(`fairlead_events_refused_total{code="${code}"} ${count}\n`);
     }
     expect(metrics).toContain("fairlead_events_accepted_total 5\n");

@@ -1,4 +1,5 @@
 // A revision's Webhooks, and their secrets.
+
 import { Cache } from "../../helpers/cache.ts";
 import { ClusterError } from "../../model/cluster.ts";
 import { HOOKS, type Hook } from "../../model/hook.ts";
@@ -6,6 +7,7 @@ import { objectKey } from "../../model/objects.ts";
 import type { Reason } from "../../model/problem.ts";
 import { findObject } from "../catalog/reads.ts";
 import type { Revision } from "../catalog/revision.ts";
+import { notFetched } from "../catalog/stand-ins.ts";
 import type { Context } from "../context.ts";
 
 type Secrets = string[] | Reason;
@@ -26,7 +28,9 @@ export function secretsOf(ctx: Context, revision: Revision, hook: Hook): Promise
   secrets.set(revision, cache);
   return cache.get(hook.name, async () => {
     try {
-      return hook.secretsIn((await findObject(ctx, revision, hook.secret)).document);
+      const { document } = await findObject(ctx, revision, hook.secret);
+      const awaited = !document && revision.standIns.get(objectKey(hook.secret));
+      return awaited ? notFetched(awaited) : hook.secretsIn(document);
     } catch (error) {
       if (!(error instanceof ClusterError)) throw error;
       return { code: error.code, message: `cannot read ${objectKey(hook.secret)}: ${error.message}` };
