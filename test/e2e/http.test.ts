@@ -250,12 +250,10 @@ test("publishing and operating take different tokens, and a publishing token can
     { env },
   );
   expect([sent.status, run.read("a/shop/configmap/y.yaml").data]).toEqual([0, { value: "0" }]);
-  const blind = await run.cli("send", "--source", "shop", "--type", "delete", "--token", "publisher", "--wait");
-  expect(blind).toMatchObject({
-    status: 1,
-    stdout: expect.stringContaining("accepted"),
-    stderr: expect.stringContaining("--operate-token"),
-  });
+  const ending = ["--source", "shop", "--type", "delete", "--subject", "y"];
+  const followed = await run.cli("send", ...ending, "--token", "publisher", "--wait");
+  expect(followed).toMatchObject({ status: 0, stdout: expect.stringContaining("default/a: withdrawn") });
+  expect(run.read("a/shop/configmap/y.yaml")).toBeUndefined();
   expect(run.log()).not.toMatch(/publisher|operator/);
 });
 
