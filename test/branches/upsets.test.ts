@@ -147,18 +147,24 @@ test("after the loss of the store, a held environment stays, and only that of a 
   expect(value()).toBe("next");
 });
 
-test("environments whose only cluster has left go to one that is selected later", async () => {
-  const repo = server.repository("moving");
-  repo.commit("testing_a", { "deploy/settings.yaml": settings("one") });
-  const engine = await branchEngine([previews(repo.url)]);
-  await engine.publish([previews(repo.url)]);
-  await engine.pass(2000);
-  expect((await engine.instance("testing_a")).reason.code).toBe("ClusterGone");
-  await engine.publish([previews(repo.url), directory("next", PREVIEW)]);
-  await engine.pass(2000);
-  const { status, deliveries } = await engine.instance("testing_a");
-  expect([status, deliveries.map(({ cluster }) => cluster)]).toEqual([
-    "active",
-    expect.arrayContaining(["default/next"]),
-  ]);
-});
+test.each(["", ", also after a webhook"])(
+  "environments whose only cluster has left go to one that is selected later%s",
+  async (webhook) => {
+    const name = `moving-${made++}`;
+    const repo = server.repository(name);
+    repo.commit("testing_a", { "deploy/settings.yaml": settings("one") });
+    const engine = await branchEngine([previews(repo.url)]);
+    await engine.publish([previews(repo.url)]);
+    await engine.pass(2000);
+    expect((await engine.instance("testing_a")).reason.code).toBe("ClusterGone");
+    const push = { type: GIT_PUSHED, data: { ref: "refs/heads/testing_a" } };
+    if (webhook) await engine.handle(event(`//git.example/${name}`, "testing_a", push));
+    await engine.publish([previews(repo.url), directory("next", PREVIEW)]);
+    await engine.pass(2000);
+    const { status, deliveries } = await engine.instance("testing_a");
+    expect([status, deliveries.map(({ cluster }) => cluster)]).toEqual([
+      "active",
+      expect.arrayContaining(["default/next"]),
+    ]);
+  },
+);

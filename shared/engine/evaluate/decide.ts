@@ -123,7 +123,9 @@ async function decideOrWaitForCluster(
   if (doubt) return doubt;
   const result = await reader.attempt(askRole);
   const goesElsewhere = !(result instanceof Halt) && result.action === "Create" && result.targets.length > 0;
-  return wait && !goesElsewhere ? wait : result;
+  // An event that is passed by, or passed on to a poll, leaves the instance and what it has read as they are.
+  const isPassing = result.action === "Skip" && question.input !== question.previous?.input;
+  return wait && !goesElsewhere && !isPassing ? wait : result;
 }
 
 /** Whether the engine ended the instance, without asking its rule. */
