@@ -4,18 +4,20 @@ import type { Context } from "../engine/context.ts";
 import { remoteDestination } from "../engine/deliver/inventory.ts";
 import { pauseOfRule, whyParked } from "../engine/deliver/parking.ts";
 import { type ReconcileRequest, requestFor, requestReconciles } from "../engine/deliver/requests.ts";
+import { retryReceiver } from "../engine/notify/send.ts";
 import { PARTITIONS } from "../engine/store/tables.ts";
 import { addDecision } from "../engine/sweep/tasks.ts";
 import { forEach } from "../helpers/concurrency.ts";
 import { counted } from "../model/counted.ts";
 import type { Done } from "../model/done.ts";
+import { NOTIFICATIONS } from "../model/notification.ts";
 import type { Scope } from "../model/operations.ts";
 import { isSettled } from "../model/status.ts";
 import { remoteTarget } from "../model/target.ts";
 import { resolveScope } from "./reports.ts";
 
 /** How much a retry has set going. `verified` are deliveries that had succeeded. */
-type Retried = Record<"instances" | "deliveries" | "verified" | "clusters" | "scripts", number>;
+type Retried = Record<"instances" | "deliveries" | "verified" | "clusters" | "scripts" | "receivers", number>;
 
 /** Gives scripts their whole limit back, and tries at once whatever has failed or waits. In a named scope it also verifies what was delivered. */
 export async function retry(ctx: Context, scope: Scope): Promise<Done> {
@@ -27,7 +29,7 @@ export async function retry(ctx: Context, scope: Scope): Promise<Done> {
   const inScope = (key: string): boolean => cluster === undefined || catalog.nameOf(key) === cluster;
   const rules = [...catalog.bindings.values()].map(({ rule }) => rule).filter(({ key }) => (only ?? key) === key);
   const scripts = new Set(rules.flatMap(subscriptionsOf).map(({ source }) => source.revision));
-  const retried: Retried = { instances: 0, deliveries: 0, verified: 0, clusters: 0, scripts: 0 };
+  const retried: Retried = { instances: 0, deliveries: 0, verified: 0, clusters: 0, scripts: 0, receivers: 0 };
   await ctx.controls.update(({ suspended }) => {
     const left = suspended.filter(
       ({ script, revision }) => only !== undefined && script !== only && !scripts.has(revision),
@@ -46,6 +48,9 @@ export async function retry(ctx: Context, scope: Scope): Promise<Done> {
     const { rule, cluster: key } = dropped.value;
     if ((only ?? rule) === rule && inScope(key)) await ctx.tables.dropped.remove(dropped);
   });
+
+  for (const { key, target: receiver } of NOTIFICATIONS.in(catalog.revision))
+    if ((only ?? key) === key && inScope(receiver) && (await retryReceiver(ctx, key))) retried.receivers++;
 
   const removed = [...catalog.removed.keys()].filter((key) => (only ?? key) === key);
   for (const key of [...rules.map((rule) => rule.key), ...removed]) {
@@ -80,11 +85,12 @@ export async function retry(ctx: Context, scope: Scope): Promise<Done> {
   return { result: "done", unfinished: true, message: `${begun}${pause ? ` Nothing is written while ${pause}.` : ""}` };
 }
 
-function describeRetried({ instances, deliveries, verified, clusters, scripts }: Retried): string {
+function describeRetried({ instances, deliveries, verified, clusters, scripts, receivers }: Retried): string {
   const tried = [
     instances > 0 && counted(instances, "instance"),
     deliveries > 0 && counted(deliveries, "delivery", "deliveries"),
     clusters > 0 && `${counted(clusters, "cluster")} out of reach`,
+    receivers > 0 && `the notices for ${counted(receivers, "receiver")}`,
   ].filter(Boolean);
   const sentences = [
     tried.length > 0 && `Trying again: ${tried.join(", ")}.`,

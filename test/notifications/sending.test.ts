@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { tell } from "../../shared/engine/notify/outbox.ts";
+import { NOTIFICATIONS } from "../../shared/model/notification.ts";
 import { automation } from "../automation/support.ts";
 import { HOUR, MINUTE } from "../support/engine.ts";
 import { event } from "../support/objects.ts";
@@ -79,6 +81,39 @@ describe("a receiver that is down", () => {
     expect(await engine.told()).toEqual([]);
     await engine.pass(MINUTE);
     expect(await engine.told()).toHaveLength(2);
+  });
+
+  test("is tried at once after retry", async () => {
+    const engine = await telling([automation(), ...TELL]);
+    engine.receiver.answer = () => ({ ...DOWN, notBefore: engine.clock.now + HOUR });
+    await engine.handle(create("ann"));
+    engine.receiver.answer = () => ({ status: "done" });
+    expect((await engine.api.retry({})).message).toBe("Trying again: the notices for 1 receiver.");
+    expect(await engine.told()).toEqual(["instance.ready ann"]);
+  });
+
+  test("loses no notice of a subject that changes all the time, whose oldest become dead letters", async () => {
+    const engine = await telling([automation(), ...TELL]);
+    engine.receiver.answer = () => DOWN;
+    const [own] = NOTIFICATIONS.in((await engine.ctx.catalogs.current()).revision);
+    const data = {
+      rule: null,
+      event: null,
+      reason: null,
+      clusters: Array(9900).fill({ name: "a", status: "delivered" }),
+    };
+    for (const subject of ["1", "2", "3", "4", "5", "6", "7"])
+      await tell(engine.ctx, own, "a topic", () => ({
+        type: "instance.ready",
+        version: subject,
+        isPast: false,
+        subject,
+        data,
+      }));
+    await engine.drain();
+    engine.receiver.answer = () => ({ status: "done" });
+    expect((await engine.api.deadLetters()).map(({ subject }) => subject).sort()).toEqual(["1", "2"]);
+    expect((await engine.told()).map((line) => line.at(-1))).toEqual(["3", "4", "5", "6", "7"]);
   });
 });
 

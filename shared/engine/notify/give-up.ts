@@ -11,9 +11,10 @@ import type { DeadLetter } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { KEYS } from "../store/tables.ts";
 import { notificationOf } from "./hearing.ts";
-import { changeOutbox, indexOf, wakeSender } from "./outbox.ts";
+import { changeOutbox, indexOf, overflowOf, wakeSender } from "./outbox.ts";
 
 const TRIED_MS = 24 * HOUR_MS;
+const CROWDED_OUT = { code: "CrowdedOut", message: "too many newer notices about the same subject wait behind it" };
 
 /** The letters come first, so a crash loses no notice. */
 export async function giveUp(
@@ -34,7 +35,7 @@ export async function giveUp(
   }));
 }
 
-/** For a row that is due: gives up what has been tried for a day, and makes up for a lost wake-up. */
+/** For a row that is due: gives up what has been tried for a day or has no room, and makes up for a lost wake-up. */
 export async function tendOutbox(ctx: Context, stored: Stored<Outbox>): Promise<void> {
   const outbox = stored.value;
   const notification = notificationOf(await ctx.catalogs.current(), outbox.notification);
@@ -48,6 +49,8 @@ export async function tendOutbox(ctx: Context, stored: Stored<Outbox>): Promise<
     const reason = { code: trouble.reason.code, message: `it was tried for a day: ${trouble.reason.message}` };
     return giveUp(ctx, notification, outbox, spent, reason);
   }
+  const overflow = overflowOf(outbox);
+  if (notification && overflow.length > 0) return giveUp(ctx, notification, outbox, overflow, CROWDED_OUT);
   await ctx.tables.outboxes.reschedule(stored, indexOf(ctx, outbox));
 }
 

@@ -10,6 +10,10 @@ import type { Index, Stored } from "../store/table.ts";
 import { KEYS, TAGS } from "../store/tables.ts";
 import { addTask } from "../sweep/tasks.ts";
 
+/** Each change rewrites the whole row, so it holds about so many notices. So many clusters weigh as much as one more. */
+const ROOM = 500;
+const CLUSTERS_FOR_A_NOTICE = 100;
+
 /** Something that is so now. It is told once for each `version`, and again after anything else has been so. */
 export interface Fact {
   /** `mended` is never told. It lets the same trouble be told when it comes back. */
@@ -90,11 +94,23 @@ export function changeOutbox(ctx: Context, row: Outbox, change: (outbox: Outbox)
   });
 }
 
+/** The oldest notices, for which the row has no room. The newest always stays. */
+export function overflowOf({ unsent }: Outbox): Outbox["unsent"] {
+  let room = ROOM;
+  const lastWithout = unsent.findLastIndex(({ notice }, index) => {
+    room -= 1 + notice.data.clusters.length / CLUSTERS_FOR_A_NOTICE;
+    return room < 0 && index < unsent.length - 1;
+  });
+  return unsent.slice(0, lastWithout + 1);
+}
+
 /** The sender finds a row by its tag. Being due is only the net under a wake-up that was lost. */
-export function indexOf(ctx: Context, { notification, unsent: [first], last }: Outbox): Index {
+export function indexOf(ctx: Context, outbox: Outbox): Index {
+  const { notification, unsent, last } = outbox;
   const now = ctx.now();
-  if (first)
-    return { tag: TAGS.unsent(notification), dueAt: backOff(now, first.since, ctx.settings.settleMs, HOUR_MS) };
+  const tag = TAGS.unsent(notification);
+  if (overflowOf(outbox).length > 0) return { tag, dueAt: now };
+  if (unsent[0]) return { tag, dueAt: backOff(now, unsent[0].since, ctx.settings.settleMs, HOUR_MS) };
   // An instance can stay ready for years, and must not be told of again.
   return last.type === "instance.ready" ? {} : { expiresAt: now + ctx.settings.letterMs };
 }
