@@ -109,6 +109,9 @@ export const EXPIRED = "Expired";
 /** The code of a Delete whose objects stay for a while. */
 export const IN_GRACE = "Grace";
 
+/** The code of a wait for a window that the rule itself has asked for. */
+export const OUTSIDE_WINDOW = "OutsideWindow";
+
 /** The code of a Create that wants no objects at this time of day. */
 export const BETWEEN_WINDOWS = "BetweenWindows";
 

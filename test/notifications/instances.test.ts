@@ -114,6 +114,15 @@ describe("an instance", () => {
     expect(await engine.told()).toEqual(["instance.ready ann", "instance.withdrawn ann"]);
   });
 
+  test("is not ready during a grace, whatever an edit changes meanwhile", async () => {
+    const graceful = { until: until({ grace: "1h" }) };
+    const engine = await telling([automation(graceful), ...TELL]);
+    await engine.handle(create("ann"));
+    await engine.handle(end("ann"));
+    await engine.publish([automation({ ...graceful, apply: [configMap(x("key"), { edited: "yes" })] }), ...TELL]);
+    expect([await engine.told(), engine.data("ann")]).toEqual([["instance.ready ann"], { edited: "yes" }]);
+  });
+
   test("of a removed rule is told of as withdrawn, by the labels that the rule had", async () => {
     const tell = [notification({ rules: { matchLabels: { team: "saas" } } }), address()];
     const engine = await telling([automation({}, "shop", { labels: { team: "saas" } }), ...tell]);
@@ -217,6 +226,24 @@ describe("races", () => {
     return { ctx: engine.worker({ store }), hasDied: () => writes >= nth };
   }
 
+  /** A worker looks at the instance, and stalls before it writes the outbox. */
+  async function lookWithStall(engine, meanwhile: () => Promise<void>) {
+    let stalled = false;
+    const put = async (row, condition) => {
+      if (!stalled && row.partition.startsWith("outbox/")) {
+        stalled = true;
+        await meanwhile();
+        await engine.told();
+      }
+      return engine.store.put(row, condition);
+    };
+    const get = (target, name) => (name === "put" ? put : target[name]?.bind(target));
+    const worker = engine.worker({ store: new Proxy(engine.store, { get }) });
+    await worker.catalogs.current();
+    await announceNow(worker, { rule: "Automation/default/shop", instance: (await engine.instance("ann")).id });
+    expect(stalled).toBe(true);
+  }
+
   test.each([
     [1, false],
     [1, true],
@@ -262,22 +289,20 @@ describe("races", () => {
     await engine.ingest([create("ann")]);
     await evaluate(engine.ctx, engine.messages.events.shift());
     for (const message of engine.messages.deliveries.splice(0)) await deliver(engine.ctx, message);
-    let stalled = false;
-    const put = async (row, condition) => {
-      if (!stalled && row.partition.startsWith("outbox/")) {
-        stalled = true;
-        await engine.handle(end("ann"));
-        await engine.told();
-      }
-      return engine.store.put(row, condition);
-    };
-    const store = new Proxy(engine.store, {
-      get: (target, name) => (name === "put" ? put : target[name]?.bind(target)),
-    });
-    const worker = engine.worker({ store });
-    await worker.catalogs.current();
-    await announceNow(worker, { rule: "Automation/default/shop", instance: (await engine.instance("ann")).id });
-    expect(stalled).toBe(true);
+    await lookWithStall(engine, () => engine.handle(end("ann")));
     expect(await engine.told()).toEqual(["instance.ready ann", "instance.withdrawn ann"]);
+  });
+
+  test("a stalled worker that tells of a failure tells of its end too", async () => {
+    const engine = await telling([automation(), ...TELL]);
+    // The worker that commits the failure, and then its end, stores no notice.
+    const mute = engine.worker({ settings: { ...DEFAULT_SETTINGS, dryRun: true } });
+    const commit = async (each) => {
+      await engine.ingest([each]);
+      await evaluate(mute, engine.messages.events.shift());
+    };
+    await commit(event("shop", "ann", { data: {} }));
+    await lookWithStall(engine, () => commit(end("ann")));
+    expect(await engine.told()).toEqual(["instance.failed ann", "instance.withdrawn ann"]);
   });
 });

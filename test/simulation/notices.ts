@@ -147,7 +147,7 @@ export class Notices {
         for (const instance of (await api.explain({ subject, rule: ruleKey(rule) })).instances) {
           const statuses = new Set(instance.deliveries.map(({ status }) => status));
           const told = this.#last.get(instanceTopic({ rule: instance.rule, instance: instance.id }))?.type;
-          const should = expectedOf(instance.status, statuses, told !== undefined);
+          const should = expectedOf(instance.phase ?? instance.status, statuses, told !== undefined);
           if (should) time.count("checked last notice");
           if (should && told !== should)
             time.fail(`notice: the last of "${subject}" should be ${should}, but is ${told}`);

@@ -1,4 +1,4 @@
-import { type Decision, EXPIRED } from "../../model/decision.ts";
+import { type Decision, EXPIRED, OUTSIDE_WINDOW } from "../../model/decision.ts";
 import { subjectOfEvent } from "../../model/event.ts";
 import { hashOf } from "../../model/hash.ts";
 import { type Identity, isGroup } from "../../model/identity.ts";
@@ -189,7 +189,8 @@ export async function commitInstance(
     tag: TAGS.instances(termed.identity.subject),
     dueAt: Math.min(ctx.now() + (termed.retry ? 500 : ctx.settings.settleMs), termed.wakeAt ?? Infinity),
   };
-  const waitingSince = termed.status === "waiting" ? (previous?.waitingSince ?? ctx.now()) : undefined;
+  const isHeldUp = termed.status === "waiting" && termed.reason.code !== OUTSIDE_WINDOW;
+  const waitingSince = isHeldUp ? (previous?.waitingSince ?? ctx.now()) : undefined;
   const next = { ...termed, waitingSince, retargeting: retargetingAfter(stored, termed, index.dueAt) };
   await keepPastTerm(ctx, previous, next);
   const ref = { rule: next.rule, instance: next.id };

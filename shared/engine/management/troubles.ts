@@ -1,3 +1,4 @@
+import { OUTSIDE_WINDOW } from "../../model/decision.ts";
 import { describeReason, type Reason } from "../../model/problem.ts";
 import type { Rule } from "../../model/rule.ts";
 import { type DeliveryStatus, type InstanceStatus, NOT_SERVED } from "../../model/status.ts";
@@ -25,7 +26,7 @@ const HARMLESS = new Set([
   "Outdated",
   "ClusterGone",
   "NoPlace",
-  "OutsideWindow",
+  OUTSIDE_WINDOW,
   "Busy",
   "Continuing",
 ]);

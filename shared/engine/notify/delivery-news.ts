@@ -1,5 +1,6 @@
 // Whether a delivery's next record has anything for a Notification.
 
+import { OUTSIDE_WINDOW } from "../../model/decision.ts";
 import type { DeliveryNews } from "../store/outbox.ts";
 import type { Delivery } from "../store/records.ts";
 
@@ -20,7 +21,7 @@ function stateOf(delivery: Delivery): string {
 /** A pause and a rule's own windows are what somebody has asked for. */
 function isWaiting({ status, unready, reason }: Delivery): boolean {
   if (status === "delivered") return unready?.isFinal === false;
-  return ["waiting", "conflict", "unreachable"].includes(status) && reason?.code !== "OutsideWindow";
+  return ["waiting", "conflict", "unreachable"].includes(status) && reason?.code !== OUTSIDE_WINDOW;
 }
 
 /** For a record from before any Notification heard of its rule: all that it has reached is past. */

@@ -1,6 +1,6 @@
 // What there is to tell of an instance. Nothing here reads or writes anything.
 
-import { EXPIRED } from "../../model/decision.ts";
+import { EXPIRED, IN_GRACE } from "../../model/decision.ts";
 import { hashOf } from "../../model/hash.ts";
 import { textWithoutHidden } from "../../model/hidden.ts";
 import type { NoticeCluster, NoticeData, NoticeReason, NoticeType } from "../../model/notification.ts";
@@ -108,8 +108,8 @@ function failure({ instance, last }: Sight, { current }: Concerned): Verdict | u
 
 function readiness({ instance }: Sight, { current, unheard }: Concerned): Verdict | undefined {
   const targets = new Set(instance.wanted?.targets);
-  // Objects that were adopted or reclaimed stay as they were found, and nobody has asked for them here.
-  if (instance.wanted?.kept) return undefined;
+  // Nobody has asked for objects that were adopted or reclaimed, nor for those that only stay for a grace.
+  if (instance.wanted?.kept || instance.reason.code === IN_GRACE) return undefined;
   if (instance.status !== "active" || targets.size === 0 || unheard.some((each) => targets.has(each))) return undefined;
   const wanted = current.filter(({ cluster }) => targets.has(cluster));
   if (!wanted.every(({ status, unready }) => status === "delivered" && !unready)) return undefined;

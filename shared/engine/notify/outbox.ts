@@ -54,14 +54,20 @@ export async function tell(
     };
     if (!(await saveOutbox(ctx, stored, next))) continue;
     if (notice) await wakeSender(ctx, notification.key);
-    return;
+    // A trouble is looked at once more. Otherwise: (1) this worker finds the trouble, and stalls; (2) the trouble ends, and
+    // another worker has nothing to write; (3) this worker tells of the trouble, and nothing tells of its end.
+    // Test: "a stalled worker that tells of a failure tells of its end too".
+    if (!isTrouble(fact)) return;
   }
 }
 
 /** Of what is not told, only that is kept which decides what is told next. */
-function isWorthNoting({ type }: Fact, last: Outbox["last"] | undefined): boolean {
-  if (type === "instance.failed" || type === "instance.stuck") return false;
-  return last !== undefined || type === "cluster.unreachable";
+function isWorthNoting(fact: Fact, last: Outbox["last"] | undefined): boolean {
+  return fact.type === "cluster.unreachable" || (last !== undefined && !isTrouble(fact));
+}
+
+function isTrouble({ type }: Fact): boolean {
+  return type === "instance.failed" || type === "instance.stuck" || type === "cluster.unreachable";
 }
 
 function noticeOf(

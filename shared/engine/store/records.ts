@@ -96,7 +96,7 @@ export interface Instance extends InstancePast {
   retry: boolean;
   /** The instance was decided from its members, which the conditional write of this record does not cover. */
   usedMembers?: true | undefined;
-  /** Since when its status has been `waiting`. */
+  /** Since when it has waited, unless for a window of its rule. */
   waitingSince?: number | undefined;
   /** When it is to be decided again in any case. */
   wakeAt?: number | undefined;

@@ -1,5 +1,6 @@
 // The writes of one restart.
 
+import { OUTSIDE_WINDOW } from "../../model/decision.ts";
 import type { Effect } from "../../model/effect.ts";
 import { Halt } from "../../model/halt.ts";
 import { hashOf } from "../../model/hash.ts";
@@ -19,7 +20,7 @@ export function renderRestart(policy: Policy, state: WorkloadState, read: Reader
   const { maxConcurrentClusters: limit, rolloutTimeout } = policy.spec;
   // A pause, an outage or the wait for a permit can outlast the window. A Job that was deleted must still come back.
   const closed = order !== undefined && read.use(CLOCK).calendar() >= (order.until ?? Infinity);
-  if (closed && ref.kind !== "Job") throw new Halt("Wait", { code: "OutsideWindow", message: "the window has closed" });
+  if (closed && ref.kind !== "Job") throw new Halt("Wait", { code: OUTSIDE_WINDOW, message: "the window has closed" });
   const busy = order !== undefined || run?.phase === "rolling";
   const leaseMs = millisecondsOf(rolloutTimeout) + MINUTE_MS;
   return OBJECTS.of(

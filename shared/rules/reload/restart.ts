@@ -2,7 +2,7 @@
 
 import { progressOf } from "../../content/rollout.ts";
 import { backOff } from "../../helpers/back-off.ts";
-import type { Decision, Message } from "../../model/decision.ts";
+import { type Decision, type Message, OUTSIDE_WINDOW } from "../../model/decision.ts";
 import { hashOf } from "../../model/hash.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { uidOf } from "../../model/kubernetes.ts";
@@ -155,7 +155,7 @@ async function advance(turn: Turn, pending: Pending): Promise<Standing | undefin
   if ("opensAt" in window) {
     const wakeAt = Math.min(window.opensAt, now + 366 * DAY_MS);
     const message = `${cause}; the restart waits for the window that opens at ${new Date(wakeAt).toISOString()}`;
-    return { reason: { code: "OutsideWindow", message }, wakeAt, waiting: true, postponed: true };
+    return { reason: { code: OUTSIDE_WINDOW, message }, wakeAt, waiting: true, postponed: true };
   }
 
   const others = await othersOf(policy, cluster, state.ref.namespace, live, causes, read);
