@@ -17,6 +17,8 @@ installation: fairlead
 # `direct`, or `sveltos` to write ClusterProfiles for the Sveltos addon controller.
 delivery: direct
 dryRun: false
+# Where the Notifications of this cluster may send, by namespace: { shop: ["https://hooks.slack.com/services/*"] }
+allowNotify: {}
 # What the StoredSecrets of this cluster may name, by namespace: { shop: ["https://vault.example.com", secret/data/shop/*] }
 allowStoredSecret: {}
 # Further flags, without their dashes: { log-level: debug, max-deletions: 20 }

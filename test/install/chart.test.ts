@@ -37,6 +37,7 @@ const EVERYTHING = {
   delivery: "sveltos",
   dryRun: true,
   settings: { "max-deletions": 1_000_000, "approve-removals": false },
+  allowNotify: { shop: ["https://hooks.slack.com/services/*"], "*": ["https://portal.example.com/in?a=*"] },
   allowStoredSecret: { shop: ["https://vault.example.com", "secret/data/shop/*"] },
   rules: { configMap: "rules" },
   rbac: {
@@ -85,9 +86,11 @@ describe.skipIf(!helm)("the chart", () => {
     expect(spec.template.metadata.labels).toMatchObject(matchLabels);
   });
 
-  test("passes each pattern of allowStoredSecret as a flag", async () => {
+  test("passes each pattern of allowNotify and allowStoredSecret as a flag", async () => {
     const { args } = ofKind(await render(EVERYTHING), "Deployment")[0].spec.template.spec.containers[0];
-    expect(args.filter((arg: string) => arg.startsWith("--allow-stored-secret"))).toEqual([
+    expect(args.filter((arg: string) => arg.startsWith("--allow-"))).toEqual([
+      "--allow-notify=*=https://portal.example.com/in?a=*",
+      "--allow-notify=shop=https://hooks.slack.com/services/*",
       "--allow-stored-secret=shop=https://vault.example.com",
       "--allow-stored-secret=shop=secret/data/shop/*",
     ]);

@@ -52,6 +52,11 @@ labels: {{- include "fairlead.labels" . | nindent 2 }}
   {{- if .Values.rules.management }}
 - --management-in-cluster
   {{- end }}
+  {{- range $namespace, $patterns := .Values.allowNotify }}
+    {{- range $patterns }}
+- {{ printf "--allow-notify=%s=%s" $namespace . | quote }}
+    {{- end }}
+  {{- end }}
   {{- range $namespace, $patterns := .Values.allowStoredSecret }}
     {{- range $patterns }}
 - {{ printf "--allow-stored-secret=%s=%s" $namespace . | quote }}
