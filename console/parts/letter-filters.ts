@@ -8,6 +8,7 @@ export const STEP_TITLES: Record<DeadLetterReport["step"], string> = {
   evaluate: "rule failed",
   deliver: "delivery failed",
   sweep: "out of time",
+  notify: "notice not sent",
 };
 
 interface LetterFilters {

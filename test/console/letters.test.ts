@@ -1,6 +1,9 @@
 // The page of dead letters, in Chromium.
 import type { Route } from "playwright-core";
 import { beforeEach, describe, expect, test } from "vitest";
+import { automation } from "../automation/support.ts";
+import { notification } from "../notifications/documents.ts";
+import { startReceiver } from "../notifications/receiver.ts";
 import { configMapIn, directory, event, rule } from "../support/objects.ts";
 import { browserAvailable } from "../testbed/browser.ts";
 import { clickerFor, commandsOf, overflowOf, SCREENS, stopTime, useSharedRun } from "./shared-run.ts";
@@ -14,7 +17,7 @@ const many = (count: number) => Array.from({ length: count }, (_, n) => bad(`o-$
 
 describe.skipIf(!browserAvailable)("dead letters", () => {
   const far = { sourceClusterSelector: { matchLabels: { env: "far" } } };
-  const { run, handle, open } = useSharedRun([
+  const { run, handle, open, publish } = useSharedRun([
     directory("far", { env: "far" }),
     ...rule("shop", {}, fussy("shop")),
     ...rule(LONG, far, fussy(LONG)),
@@ -127,5 +130,30 @@ describe.skipIf(!browserAvailable)("dead letters", () => {
       await page.locator(`time[datetime="${new Date(at).toISOString()}"]`).waitFor();
       await textOf(page.locator(":focus")).toBe("Replay");
     });
+  });
+
+  test("a Notification shows a receiver that is down, and then the letter of a notice that it refuses", async () => {
+    const receiver = await startReceiver();
+    const answerWith = (status: number) => {
+      receiver.intercept = (_request, response) => Boolean(response.writeHead(status).end());
+    };
+    answerWith(503);
+    await publish("told", [
+      automation({}, "told", { labels: { told: "yes" } }),
+      notification({ rules: { matchLabels: { told: "yes" } } }),
+      receiver.secret(),
+    ]);
+    await handle([event("told", "ann")]);
+    const { page, main, tab, button, received } = await open("#/health", SCREENS[0].viewport);
+    await main().toMatch(/waiting Notification\/default\/tell in message:default\/tell .*The webhook answered 503/);
+    answerWith(400);
+    await button("Retry").last().click();
+    await expect.poll(subjects).toEqual(["ann"]);
+    await tab("Dead letters");
+    await main().toContain("1 letter notice not sent Notification/default/tell The webhook answered 400 ann");
+    receiver.intercept = () => false;
+    await page.locator(".letter").getByRole("button", { name: "Replay" }).click();
+    await expect.poll(receiver.told).toEqual(["instance.ready ann"]);
+    expect(await received()).not.toContain(receiver.url);
   });
 });
