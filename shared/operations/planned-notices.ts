@@ -1,6 +1,7 @@
 // What Notifications would last be told of an instance, if every cluster took what the plan shows.
 
 import type { Catalog } from "../engine/catalog/catalog.ts";
+import { NOT_READ_YET } from "../engine/catalog/stand-ins.ts";
 import { heardRule, hearersOf } from "../engine/notify/hearing.ts";
 import type { Instance } from "../engine/store/records.ts";
 import type { Halt } from "../model/halt.ts";
@@ -24,8 +25,13 @@ export function plannedNotices(catalog: Catalog, instance: Instance, halts: Halt
     .map(({ key }) => ({ notification: key, type, rule, subject: identity.subject }));
 }
 
-function typeOf({ status, wanted, generation, createdGeneration }: Instance, halts: Halt[]): NoticeType | undefined {
+function typeOf(
+  { status, reason, wanted, generation, createdGeneration }: Instance,
+  halts: Halt[],
+): NoticeType | undefined {
   if (status === "failed" || halts.some(({ action }) => action === "Fail")) return "instance.failed";
+  // A plan asks no secret store, so it cannot tell what would come of the value.
+  if ([reason, ...halts.map((halt) => halt.reason)].some(({ code }) => code === NOT_READ_YET)) return undefined;
   if (status === "waiting" || halts.length > 0) return "instance.stuck";
   if (wanted?.targets.length) return "instance.ready";
   const hasWantedSomething = generation !== createdGeneration;

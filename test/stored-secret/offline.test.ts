@@ -10,6 +10,8 @@ import { objectKey } from "../../shared/model/objects.ts";
 import { dataOf } from "../../shared/rules/stored-secret/data.ts";
 import { KINDS } from "../../shared/system/kinds.ts";
 import { planOffline } from "../../shared/system/offline.ts";
+import { address, notification } from "../notifications/documents.ts";
+import { secretSync } from "../support/fleet.ts";
 import { cluster, rule } from "../support/objects.ts";
 import { testFolder } from "../support/scenario.ts";
 import { storedSecret } from "./support.ts";
@@ -101,15 +103,21 @@ test("an Automation reads it as a Secret, which a plan masks", async () => {
   expect([await shown(true), await shown(false)]).toEqual([[{ password: "cHc=" }], [{ password: "***" }]]);
 });
 
+test("a plan does not call what needs it stuck", async () => {
+  const sync = secretSync("db", {}, { clusterSelector: { matchLabels: { env: "test" } } });
+  const others = [sync, notification(), address(), cluster("local", { directory: "out" })];
+  const text = [HEAD + AWS, ...others.map((each) => JSON.stringify(each))].join("\n---\n");
+  const told = async (fetched: object) =>
+    (await planOffline(await compile(text, fetched), [], { limits: DEFAULT_LIMITS })).notifications;
+  expect(await told({})).toEqual([]);
+  expect(await told({ "Secret/default/db": { data: { password: "cHc=" } } })).toMatchObject([
+    { type: "instance.ready" },
+  ]);
+});
+
 test("a rule that names it is warned of nothing, although the value is unknown", async () => {
-  const notification = {
-    apiVersion: "fairlead.dev/v1alpha1",
-    kind: "Notification",
-    metadata: { name: "told" },
-    spec: { types: ["catalog.rejected"], to: { cloudEvents: { secretRef: { name: "db" } } } },
-  };
   const others = [
-    notification,
+    notification({ types: ["catalog.rejected"] }, "db"),
     ...rule("a", { policyRefs: [{ kind: "Secret", namespace: "default", name: "db" }] }),
     cluster("local", { directory: "out" }),
   ];
