@@ -130,10 +130,10 @@ function ruleLines({ rule, idle, would, partial, troubles }: RuleStatus): string
     ...(partial ? ["Its counts are partial: there was no time to read every record."] : []),
     ...(would ? [`without the dry run, objects would be: ${countsText(would)}`] : []),
     ...(idle ? [`idle: ${reasonText(idle)}`] : []),
-    ...troubles.map(
-      ({ subject, cluster, status, reason }) =>
-        `"${subject}"${cluster && ` in ${cluster}`}: ${status}: ${reasonText(reason)}`,
-    ),
+    ...troubles.map(({ subject, cluster, status, reason }) => {
+      const what = !subject && cluster ? cluster : `"${subject}"${cluster && ` in ${cluster}`}`;
+      return `${what}: ${status}: ${reasonText(reason)}`;
+    }),
   ];
   return lines.length > 0 ? [`${rule}:`, ...indent(lines)] : [];
 }

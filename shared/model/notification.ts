@@ -43,7 +43,9 @@ export interface Notice {
   id: string;
   type: NoticeType;
   subject: string;
-  /** Rises with each notice about the same instance, cluster or approval. */
+  /** The same for all notices about one instance, cluster or approval. Several instances of a rule may share a subject. */
+  series: string;
+  /** Rises with each notice of a series. */
   sequence: number;
   at: number;
   data: NoticeData;

@@ -65,6 +65,8 @@ export async function describeNotices(ctx: Context, catalog: Catalog, instance: 
       const types = outbox.unsent.slice(0, 5).map(({ notice }) => notice.type);
       const why = trouble ? `: ${trouble.reason.message}` : "";
       lines.push(`${notification.key} has yet to send ${types.join(", ")} ${about}${why}.`);
+    } else if (outbox?.sent?.isGivenUp) {
+      lines.push(`${notification.key} could not send ${outbox.sent.type} ${about}, and has made it a dead letter.`);
     } else if (outbox?.sent) {
       lines.push(`${notification.key} has sent ${outbox.sent.type} ${about}, with the id ${outbox.sent.id}.`);
     }

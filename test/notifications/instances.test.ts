@@ -8,6 +8,7 @@ import { DEFAULT_SETTINGS } from "../../shared/engine/settings.ts";
 import { Sweeper } from "../../shared/engine/sweep/index.ts";
 import { automation, configMap, until, x } from "../automation/support.ts";
 import { DAY, HOUR, MINUTE } from "../support/engine.ts";
+import { secretSync } from "../support/fleet.ts";
 import { directory, event, rule } from "../support/objects.ts";
 import { address, notification } from "./documents.ts";
 import { telling } from "./support.ts";
@@ -73,6 +74,21 @@ describe("an instance", () => {
     rmSync(engine.folder.at("out/b/shop/configmap/ann.yaml"));
     await engine.pass(MINUTE);
     expect(await engine.told()).toEqual(["instance.stuck ann", "instance.ready ann"]);
+  });
+
+  test("has a partitionkey of its own, also where it shares its rule and subject", async () => {
+    const documents = (password: string) => [
+      ...[directory("a"), directory("b"), ...TELL],
+      secretSync("db", {}, { clusterSelector: { matchLabels: { env: "test" } } }),
+      address("db", { password }),
+    ];
+    const engine = await telling(documents("one"));
+    await engine.told();
+    await engine.publish(documents("two"));
+    expect(await engine.told()).toEqual(Array(4).fill("instance.ready default/db"));
+    const keys = engine.events().map(({ partitionkey }) => partitionkey);
+    const pairs = engine.events().map(({ partitionkey, data }) => partitionkey + data.clusters[0].name);
+    expect([new Set(keys).size, new Set(pairs).size]).toEqual([2, 2]);
   });
 
   test("that is paused is neither ready nor stuck", async () => {

@@ -23,7 +23,9 @@ test("a notice is a signed CloudEvent, waits for Retry-After, and follows no red
   receiver.intercept = (_request, response) =>
     receiver.tries.length === 1 && Boolean(response.writeHead(429, { "retry-after": "4" }).end("hunter2"));
   await run.handle(create("ann"));
-  await expect.poll(async () => (await run.cli("status")).stdout).toContain("the webhook answered 429");
+  await expect
+    .poll(async () => (await run.cli("status")).stdout)
+    .toContain("  message:default/tell: waiting: the webhook answered 429");
   await expect.poll(receiver.told).toEqual(["instance.ready ann"]);
   const [refused, taken] = receiver.tries;
   expect(taken.at - refused.at).toBeGreaterThanOrEqual(4000);
@@ -165,6 +167,7 @@ test("validate names a Notification's mistakes, and plan and RuleTests show its 
     notification({ types: ["instance.redy"] }, "a"),
     notification({ to: {} }, "b"),
     notification({ to: { sqs: { queueUrl: "tenants" } } }, "c"),
+    notification({ stuckAfter: "ten" }, "e"),
     notification({}, "d"),
     address("d", { url: "ftp://user:hunter2@example.com" }),
   ];
@@ -179,6 +182,7 @@ test("validate names a Notification's mistakes, and plan and RuleTests show its 
   ])
     expect(said).toMatch(part);
   expect(said).not.toContain("hunter2");
+  expect(said.match(/stuckAfter.*/g)).toEqual([expect.stringContaining("must be a duration")]);
 
   const rules = folder.write("rules/all.yaml", [...SHOP, notification(), address()]);
   const events = [create("ann"), create("bob"), end("bob"), end("never"), create("Not_A_Name")];

@@ -8,7 +8,8 @@ import { address } from "./documents.ts";
 
 export const SIGNING_SECRET = `whsec_${btoa("a key that signs notifications")}`;
 
-export async function startReceiver() {
+/** It lasts for one test, unless `start` gives it a server that lasts longer. */
+export async function startReceiver(start = serve) {
   const receiver = {
     /** Each request, whatever its answer. */
     tries: [] as { at: number; path: string; headers: Loose; body: string }[],
@@ -17,7 +18,7 @@ export async function startReceiver() {
     intercept: (_request, _response): boolean => false,
     told: () => receiver.events.map(({ type, subject }) => `${type.replace("dev.fairlead.", "")} ${subject}`),
   };
-  const port = await serve(async (request, response) => {
+  const port = await start(async (request, response) => {
     const body = await text(request).catch(() => undefined);
     if (body === undefined) return;
     const headers = request.headers as Record<string, string>;

@@ -125,6 +125,7 @@ test("a notice that the receiver chokes on holds up no other, and one that it re
   await engine.handle(...["choke1", "choke2", "choke3", "choke4", "choke5", "refused", "ann"].map(create));
   expect(await engine.told()).toEqual(["instance.ready ann"]);
   expect(await engine.letters()).toEqual(["the webhook answered 400"]);
+  expect(JSON.stringify(await engine.api.explain({ subject: "refused" }))).toContain("could not send instance.ready");
 });
 
 test("notices wait for a Secret that is missing or wrong, and for a pause, and follow a rotation", async () => {
@@ -161,6 +162,17 @@ describe("Slack", () => {
       '"&lt;!channel&gt; &amp; &lt;https://evil.test|click&gt; fairlead: all is well" has failed',
     );
     expect(failed.text).not.toMatch(/[<>\n]/);
+  });
+
+  test("is not left with a failure that the same burst has ended", async () => {
+    const engine = await telling([automation(), ...SLACK]);
+    await engine.handle(...Array.from({ length: 12 }, (_, index) => create(`t${index}`)), create("Not_A_Name"));
+    await engine.pass(10);
+    await engine.handle(end("Not_A_Name"));
+    await engine.pass(3000);
+    const [{ text }] = engine.events();
+    expect(text).toMatch(/^fairlead: 12 ready, 1 failed, 1 withdrawn/);
+    expect(text).not.toContain("has failed");
   });
 
   test("gets one message for a burst, which names what needs a person", async () => {

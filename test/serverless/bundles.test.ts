@@ -1,12 +1,18 @@
 // The tests share one stack, in which every function has run before the first of them begins.
 
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFailed, onTestFinished, test, vi } from "vitest";
 import { remoteOperations } from "../../shared/adapters/http/client.ts";
 import { RESERVE_MS } from "../../shared/adapters/lambda/handler.ts";
 import { openConsole } from "../console/support.ts";
 import { askAbout, LEAK, listener, post as postToHook, SECRETS, SIGNERS, webhook } from "../hooks/support.ts";
+import { notification } from "../notifications/documents.ts";
+import { SIGNING_SECRET, startReceiver } from "../notifications/receiver.ts";
+import { storedSecret } from "../stored-secret/support.ts";
 import { fairlead } from "../support/fairlead.ts";
 import { reference, temporaryFolder } from "../support/folders.ts";
 import { cluster, event, rule, source, template, trigger } from "../support/objects.ts";
@@ -38,7 +44,12 @@ const RULES = ["notes", "orders", "failing"].flatMap((name) => rule(name));
 const HOOKS = [
   SECRETS,
   webhook("saas", { secretRef: { name: "hooks", key: "signing" }, standardWebhooks: {} }),
-  listener("hooked", { channel: "hooks/default/saas" }, { clusters: { name: "edge" } }),
+  {
+    ...listener("hooked", { channel: "hooks/default/saas" }, { clusters: { name: "edge" } }),
+    metadata: { name: "hooked", labels: { team: "saas" } },
+  },
+  notification({ rules: { matchLabels: { team: "saas" } }, types: ["instance.ready"] }),
+  storedSecret("tell", { refresh: "1h", secretsManager: { name: "receivers/saas" } }),
 ];
 /** moto has neither cluster, so asking for them is as far as the functions get. */
 const EKS_CLUSTERS = [
@@ -71,6 +82,8 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
   let newer: Package;
   let stack: Stack;
   let recorder: Awaited<ReturnType<typeof startRecorder>>;
+  let receiver: Awaited<ReturnType<typeof startReceiver>>;
+  const receiving = createServer();
 
   beforeAll(async () => {
     const build = (name: string, documents: unknown[]) => {
@@ -93,6 +106,11 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
     for (const [name, { kubeconfig }] of Object.entries({ hub, edge: recorder })) {
       await aws.createSecret(readFileSync(kubeconfig, "utf8"), `kubeconfigs/${name}`);
     }
+    receiver = await startReceiver(async (handler) => {
+      await once(receiving.on("request", handler).listen(0, "127.0.0.1"), "listening");
+      return (receiving.address() as AddressInfo).port;
+    });
+    await aws.createSecret(JSON.stringify(receiver.secret().stringData), "receivers/saas");
     await hub.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: flows.secrets.from } });
     stack = await deployStack(aws, older, { env: { NODE_OPTIONS: `--require "${RECORD_VARIABLES}"` } });
 
@@ -113,6 +131,7 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
 
   afterAll(async () => {
     recorder?.close();
+    receiving.close();
     await Promise.all([stack?.stop(), bed?.stop(), aws?.stop()]);
     folder.remove();
   });
@@ -227,7 +246,7 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
     await stack.drain();
   });
 
-  test("hooks takes a signed request, refuses others, and tells an outcome to those who may know", async () => {
+  test("hooks takes a signed request, refuses others, and tells an outcome to those who may know, as sweep does", async () => {
     const queued = () => aws.requests.filter(({ service, accessKey }) => service === "sqs" && accessKey === "hooks");
     const body = { type: "made", name: "acme" };
     expect((await postToHook(stack.url, "saas", body, () => SIGNERS.standard("{}"))).status).toBe(401);
@@ -247,6 +266,12 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
     expect((await askAbout(stack.url, accepted[0], publish)).status).toBe(404);
     expect(await askAbout(stack.url, published, publish)).toMatchObject({ verdict: "failed", result: "unmatched" });
     expect((await askAbout(stack.url, published, "wrong")).status).toBe(401);
+
+    await eventually(["sweep"], async () => receiver.events[0]).toMatchObject({
+      type: "dev.fairlead.instance.ready",
+      subject: "acme",
+      data: { event: { id: accepted[0].id }, clusters: [{ name: "default/edge", status: "delivered" }] },
+    });
     expect(stack.logs() + JSON.stringify(aws.requests.map((request) => request.body))).not.toMatch(LEAK);
   });
 
@@ -553,7 +578,7 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
       aws.requests.map(({ body }) => body),
       stack.started.map(({ instance }) => instance.output),
     ]);
-    for (const secret of [PRIVATE_KEY, hub.token, stack.tokens.publish, stack.tokens.operate])
+    for (const secret of [PRIVATE_KEY, SIGNING_SECRET, hub.token, stack.tokens.publish, stack.tokens.operate])
       expect(written).not.toContain(secret);
   });
 

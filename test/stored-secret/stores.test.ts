@@ -2,6 +2,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { VaultClient } from "../../shared/adapters/vault/client.ts";
+import { notification } from "../notifications/documents.ts";
+import { startReceiver } from "../notifications/receiver.ts";
 import { deployRules } from "../serverless/support/deploy.ts";
 import { lambdaAvailable } from "../serverless/support/instance.ts";
 import { fairlead } from "../support/fairlead.ts";
@@ -92,6 +94,31 @@ describe.skipIf(!clustersAvailable || !vaultAvailable)("with real stores", () =>
       expect(errors).toEqual([]);
       expect(JSON.stringify(warnings)).toContain("what needs Secret/default/absent is not shown");
     }
+  });
+
+  test("a Notification waits for its Secret, follows its rotation, and tells of each outage with its end", async () => {
+    const receiver = await startReceiver();
+    const documents = [
+      notification({ rules: { matchLabels: { told: "yes" } }, stuckAfter: "1s" }),
+      storedSecret("tell", inVault("secret/data/tell")),
+      storedSecret("lost", inVault("secret/data/lost"), { labels: { told: "yes" } }),
+    ];
+    const run = await scenario([...documents, tokenSecret], BRISK);
+    const waits = async () => (await run.api.status()).rules.find(({ rule }) => rule.startsWith("Notif")).troubles;
+    await expect.poll(waits).toMatchObject([{ reason: { code: "NotReadYet" } }]);
+    await put("tell", receiver.secret("tell", { token: "planted-first" }).stringData);
+    await expect.poll(receiver.told).toEqual(["instance.stuck default/lost"]);
+
+    await put("tell", receiver.secret("tell", { token: "planted-second" }).stringData);
+    await put("lost", { password: "planted" });
+    await expect.poll(() => receiver.told()[1]).toBe("instance.ready default/lost");
+    await vault.call("secret/metadata/lost", undefined, "DELETE");
+    await expect.poll(() => receiver.told().slice(2)).toEqual(["instance.stuck default/lost"]);
+    expect([receiver.tries[0], receiver.tries.at(-1)].map(({ headers }) => headers.authorization)).toEqual([
+      "Bearer planted-first",
+      "Bearer planted-second",
+    ]);
+    expect(JSON.stringify(receiver.events) + run.log()).not.toMatch(PLANTED);
   });
 
   test("the kubernetes login is checked by an API server, and each refusal is named", async () => {

@@ -29,8 +29,10 @@ export async function giveUp(
     await postLetter(ctx, { ...letter, step: "notify", topic: outbox.topic });
   }
   const ids = new Set(entries.map(({ notice }) => notice.id));
+  const last = entries.at(-1)?.notice;
   await changeOutbox(ctx, outbox, (row) => ({
     ...row,
+    sent: last ? { id: last.id, type: last.type, isGivenUp: true } : row.sent,
     unsent: row.unsent.filter(({ notice }) => !ids.has(notice.id)),
   }));
 }

@@ -3,7 +3,7 @@
 import { EXPIRED, IN_GRACE } from "../../model/decision.ts";
 import { hashOf } from "../../model/hash.ts";
 import { textWithoutHidden } from "../../model/hidden.ts";
-import type { NoticeCluster, NoticeData, NoticeReason, NoticeType } from "../../model/notification.ts";
+import type { NoticeCluster, NoticeData, NoticeReason } from "../../model/notification.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { hasSeen } from "../catalog/retargeting.ts";
@@ -58,7 +58,9 @@ export function factOfInstance(sight: Sight): Found {
 
   const verdict =
     failure(sight, concerned) ??
-    (isBehind ? undefined : (readiness(sight, concerned) ?? withdrawal(sight, concerned))) ??
+    (isBehind
+      ? undefined
+      : (readiness(sight, concerned) ?? withdrawal(sight, concerned) ?? recovery(sight, concerned))) ??
     (stuckAt <= now ? stuck(sight, concerned) : undefined);
   const fact = verdict && {
     type: verdict.type,
@@ -86,7 +88,7 @@ function concernedBy(instance: Instance, deliveries: Delivery[]): Concerned {
 
 /** `catalog` is the one under which it came to be so. */
 interface Verdict {
-  type: NoticeType;
+  type: Fact["type"];
   version: unknown[];
   catalog: number;
 }
@@ -131,6 +133,16 @@ function withdrawal({ instance, catalog, last }: Sight, { current, unheard }: Co
   return last && status === "deleted" ? { ...verdict, catalog: Infinity } : undefined;
 }
 
+/** The end of a trouble that was told, for an instance without targets. Only one that never has objects is then ready. */
+function recovery({ instance, catalog, last }: Sight, { current, unheard }: Concerned): Verdict | undefined {
+  const { status, wanted, rule } = instance;
+  if (last?.type !== "instance.failed" && last?.type !== "instance.stuck") return undefined;
+  if (status === "failed" || status === "waiting" || wanted?.targets.length) return undefined;
+  if (unheard.length > 0 || current.some((each) => each.status !== "withdrawn")) return undefined;
+  const isReady = status === "active" && current.length === 0 && heardRule(catalog, rule).ownsNothing;
+  return { type: isReady ? "instance.ready" : "mended", version: [], catalog: Infinity };
+}
+
 function stuck({ instance }: Sight, { current }: Concerned): Verdict {
   const catalog = newest([instance.catalog, ...current.map((each) => each.catalog)]);
   return { type: "instance.stuck", version: [instance.identity.ordered && instance.order?.hash], catalog };
@@ -140,7 +152,7 @@ export function reasonToTell(reason: Reason | undefined): NoticeReason | null {
   return reason ? { code: reason.code, message: reason.message } : null;
 }
 
-function dataOf({ catalog, instance }: Sight, { current, unheard }: Concerned, type: NoticeType): NoticeData {
+function dataOf({ catalog, instance }: Sight, { current, unheard }: Concerned, type: Fact["type"]): NoticeData {
   const { rule, status, reason, wanted } = instance;
   // A cluster that a ready instance is still leaving is not one in which it is ready.
   const targets = new Set(wanted?.targets);

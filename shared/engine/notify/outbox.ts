@@ -81,7 +81,7 @@ function noticeOf(
   // Taking the time keeps the sequence rising after a row has expired.
   const sequence = Math.max(at, outbox.sequence + 1);
   const id = hashOf([ctx.settings.installation, key, outbox.topic, sequence, type]);
-  return { id, type, subject, sequence, at, data };
+  return { id, type, subject, series: hashOf([key, outbox.topic]), sequence, at, data };
 }
 
 export function saveOutbox(

@@ -14,8 +14,8 @@ export interface Outbox {
   sequence: number;
   /** The oldest first. `since` is when the day began for which a notice is tried. */
   unsent: { notice: Notice; since: number }[];
-  /** The last that the receiver has taken. */
-  sent?: Pick<Notice, "id" | "type"> | undefined;
+  /** The last that the receiver has taken, or that has become a dead letter. */
+  sent?: (Pick<Notice, "id" | "type"> & { isGivenUp?: true }) | undefined;
   /** Since when the receiver has failed to take the first of them. */
   failingSince?: number | undefined;
 }

@@ -11,7 +11,6 @@ import type { Notification, Sender } from "../../model/notification.ts";
 import { type ObjectRef, objectKey } from "../../model/objects.ts";
 import type { Reader } from "../../model/reader.ts";
 import type { CompileInput } from "../../model/rule-kind.ts";
-import { cloudEventWriter } from "./cloud-event.ts";
 import type { NotificationSpec } from "./schema.ts";
 import { slackMessage } from "./slack.ts";
 
@@ -62,9 +61,9 @@ export function receiverOf(to: NotificationSpec["to"], author: Author): Receiver
     batching: "none",
     async open(read, sender) {
       const address = await readAddress(secret, author, read, sender);
-      const write = await cloudEventWriter(sender);
+      const { writeCloudEvent } = await import("./cloud-event.ts");
       return ([notice]) => {
-        const message = write(notice);
+        const message = writeCloudEvent(notice, sender);
         const headers = proofsOf(address, notice.id, Math.floor(read.now() / 1000), message.body);
         return MESSAGE.of({ url: address.url, ...message, headers, timeoutMs: TIMEOUT_MS });
       };
@@ -78,10 +77,10 @@ function queueReceiver(url: string, author: Author): Receiver {
     batching: "none",
     async open(_read, sender) {
       requireAllowed(url, "its queueUrl", author, sender);
-      const write = await cloudEventWriter(sender);
+      const { writeCloudEvent } = await import("./cloud-event.ts");
       return ([notice]) => {
         const group = hashOf([notice.data.rule, notice.subject]);
-        return QUEUE_MESSAGE.of({ url, body: write(notice).body, group, id: notice.id });
+        return QUEUE_MESSAGE.of({ url, body: writeCloudEvent(notice, sender).body, group, id: notice.id });
       };
     },
   };

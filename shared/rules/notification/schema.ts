@@ -17,7 +17,10 @@ export const notificationSchema = z.strictObject({
     .min(1, "must not be empty; leave it out for every type")
     .default([...NOTICE_TYPES]),
   stuckAfter: durationSchema
-    .refine((duration) => millisecondsOf(duration) >= 1000, "must be at least 1s")
+    .refine(
+      (duration) => !durationSchema.safeParse(duration).success || millisecondsOf(duration) >= 1000,
+      "must be at least 1s",
+    )
     .default("10m"),
   to: z
     .strictObject({

@@ -20,10 +20,12 @@ const WORDS: Record<NoticeType, { state: string; inSummary: string; needsPerson:
   "cluster.ready": { state: "answers again", inSummary: "answering again", needsPerson: false },
 };
 
-/** One line for each notice. Of many, those that need a person are listed first, and the rest are counted. */
+/** One line for each notice. Of many, those that still need a person are chosen first, and the rest are counted. */
 export function slackMessage(notices: Notice[]): string {
-  const needsPerson = ({ type }: Notice): number => Number(WORDS[type].needsPerson);
-  const chosen = new Set(notices.toSorted((a, b) => needsPerson(b) - needsPerson(a)).slice(0, MOST_LINES));
+  // A notice that a later one has overtaken would mislead without that one.
+  const newest = new Set(new Map(notices.map((notice) => [notice.series, notice])).values());
+  const rank = (notice: Notice): number => (newest.has(notice) ? 1 + Number(WORDS[notice.type].needsPerson) : 0);
+  const chosen = new Set(notices.toSorted((a, b) => rank(b) - rank(a)).slice(0, MOST_LINES));
   const lines = notices.filter((notice) => chosen.has(notice)).map(lineOf);
   if (notices.length > 1) lines.unshift(summaryOf(notices));
   if (notices.length > MOST_LINES) lines.push(`… and ${notices.length - MOST_LINES} more`);
