@@ -7,9 +7,12 @@ import { createGit } from "../../shared/adapters/git/index.ts";
 import { publishFiles } from "../../shared/engine/catalog/publish.ts";
 import { resourceEvent } from "../../shared/model/event.ts";
 import { OWNER_ANNOTATION } from "../../shared/model/marks.ts";
+import { provide } from "../../shared/model/service.ts";
+import { SECRET_STORES } from "../../shared/rules/stored-secret/service.ts";
 import { MINUTE, steppedEngine } from "../support/engine.ts";
 import { ROOT } from "../support/folders.ts";
 import { plainConfigMap } from "../support/objects.ts";
+import { remotesWith } from "../support/remotes.ts";
 import { startGit } from "../testbed/git.ts";
 
 const read = (...path: string[]) => readFileSync(join(ROOT, ...path), "utf8");
@@ -52,12 +55,17 @@ const EVENTS = {
   "fleet-secrets": [],
   "branch-previews": [],
   "first-boot": [],
+  "rotated-password": [],
 };
 /** These begin by patching a Deployment, which no directory has. */
 const PATCHING = ["office-hours", "remediation", "alert-scaling"];
 const OTHERS = readdirSync(join(ROOT, "examples")).filter(
   (example) => !(example in EVENTS) && !PATCHING.includes(example),
 );
+
+/** What a cut does has nothing to do with where a value comes from. */
+const value = async () => Buffer.from('{"password":"one"}');
+const STORE = { fromVault: value, fromSecretsManager: value, ownToken: async () => "a token" };
 
 const filesOf = (example: string) =>
   ["rules.yaml", "clusters.yaml"].map((name) => ({
@@ -77,7 +85,9 @@ function* cutsOf(whole: ReturnType<typeof filesOf>) {
 }
 
 test.each(Object.entries(EVENTS))("no cut of a file of %s empties an instance unasked", async (example, events) => {
-  const { ctx, handle, pass, files, folder } = steppedEngine(undefined, { git: createGit() });
+  const remotes = { git: createGit() };
+  const services = [...remotesWith(remotes).services, provide(SECRET_STORES, () => STORE)];
+  const { ctx, handle, pass, files, folder } = steppedEngine(undefined, { ...remotes, services });
   const whole = filesOf(example);
   async function save(saved: typeof whole) {
     await publishFiles(ctx, { files: saved, problems: [] });

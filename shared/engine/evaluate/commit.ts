@@ -15,7 +15,7 @@ import { announceNow } from "../notify/instances.ts";
 import { announceEarly, mayAnnounceEarly } from "../store/first-commits.ts";
 import type { Term } from "../store/journal.ts";
 import { instanceLetterId, postLetter } from "../store/letters.ts";
-import type { Input, Instance } from "../store/records.ts";
+import type { DeadLetter, Input, Instance } from "../store/records.ts";
 import { isStuck, withStuckIndex } from "../store/stuck-index.ts";
 import type { Stored } from "../store/table.ts";
 import { instanceId, KEYS, TAGS } from "../store/tables.ts";
@@ -197,6 +197,7 @@ export async function commitInstance(
   // What the commit replaces may not have been told yet, if the worker that brought it about has died.
   if (previous && !next.retargeting) await announceNow(ctx, ref);
   const stuck = { was: isStuck(previous), is: isStuck(next) };
+  const letter = await letterEndedBy(ctx, previous, next);
   const isEarly = mayAnnounceEarly(ctx, stored, next);
   const write = (): Promise<Stored<Instance> | undefined> => {
     const commit = ctx.tables.instances.swap(stored, next, index);
@@ -214,14 +215,26 @@ export async function commitInstance(
   if (next.status === "waiting" && next.reason.message !== previous?.reason.message) {
     ctx.log.warn({ rule: next.rule, subject: next.identity.subject, reason: next.reason }, "instance waiting");
   }
-  // The letter of an event that never took effect stays for a person to see, although a newer event or its expiry has come.
-  const onceWorked = previous?.wanted !== undefined && !previous.accepted;
-  const sameEvent = !next.identity.ordered || next.order?.hash === previous?.order?.hash;
-  const mended = sameEvent && next.reason.code !== EXPIRED;
-  if (previous?.status === "failed" && next.status !== "failed" && (mended || onceWorked)) {
-    await ctx.tables.letters.remove(KEYS.letter(instanceLetterId(previous)));
-  }
+  if (letter) await ctx.tables.letters.remove(letter);
   return true;
+}
+
+/**
+ * The dead letter that this commit ends. It is read before the commit, and only that version is removed. Otherwise: (1) this
+ * worker commits, and stalls; (2) the instance fails again, and its letter is posted; (3) this worker removes the new letter.
+ * Test: "a stalled worker does not remove the letter of a later failure".
+ */
+async function letterEndedBy(
+  ctx: Context,
+  previous: Instance | undefined,
+  next: Instance,
+): Promise<Stored<DeadLetter> | undefined> {
+  if (previous?.status !== "failed" || next.status === "failed") return undefined;
+  // The letter of an event that never took effect stays for a person to see, although a newer event or its expiry has come.
+  const onceWorked = previous.wanted !== undefined && !previous.accepted;
+  const sameEvent = !next.identity.ordered || next.order?.hash === previous.order?.hash;
+  const mended = sameEvent && next.reason.code !== EXPIRED;
+  return mended || onceWorked ? ctx.tables.letters.get(KEYS.letter(instanceLetterId(previous))) : undefined;
 }
 
 /** Ends an instance without asking its rule. False when it has changed meanwhile. */
