@@ -9,3 +9,9 @@ export const durationSchema = z
 export function millisecondsOf(duration: string): number {
   return Number((parseDuration(duration) ?? 0n) / 1_000_000n);
 }
+
+/** For an interval or a patience. What is no duration at all gets only that error. */
+export const secondOrMoreSchema = durationSchema.refine(
+  (text) => !durationSchema.safeParse(text).success || millisecondsOf(text) >= 1000,
+  "must be at least 1s",
+);

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { labelSelectorSchema } from "../../match/label-schemas.ts";
 import { NOTICE_TYPES } from "../../model/notification.ts";
 import { isQueueUrl } from "../../model/sqs-url.ts";
-import { durationSchema, millisecondsOf } from "../../schema/duration.ts";
+import { secondOrMoreSchema } from "../../schema/duration.ts";
 
 const inSecret = z.strictObject({ secretRef: z.strictObject({ name: z.string().min(1, "must not be empty") }) });
 
@@ -16,12 +16,7 @@ export const notificationSchema = z.strictObject({
     .array(z.enum(NOTICE_TYPES))
     .min(1, "must not be empty; leave it out for every type")
     .default([...NOTICE_TYPES]),
-  stuckAfter: durationSchema
-    .refine(
-      (duration) => !durationSchema.safeParse(duration).success || millisecondsOf(duration) >= 1000,
-      "must be at least 1s",
-    )
-    .default("10m"),
+  stuckAfter: secondOrMoreSchema.default("10m"),
   to: z
     .strictObject({
       cloudEvents: inSecret.optional(),

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { isLabelKey, labelSelectorSchema } from "../../match/label-schemas.ts";
-import { durationSchema, millisecondsOf } from "../../schema/duration.ts";
+import { durationSchema, secondOrMoreSchema } from "../../schema/duration.ts";
 
 export const SOURCE_KINDS = ["ConfigMap", "Secret", "SecretProviderClass"] as const;
 export const WORKLOAD_KINDS = ["Deployment", "StatefulSet", "DaemonSet", "Rollout", "Job", "CronJob"] as const;
@@ -12,7 +12,6 @@ export type Strategy = (typeof STRATEGIES)[number];
 
 const text = z.string().min(1, "must not be empty");
 const namespaces = z.array(z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, "must be a namespace's name"));
-const lasting = durationSchema.refine((duration) => millisecondsOf(duration) >= 1000, "must be at least 1s");
 const key = (standard: string): z.ZodDefault<z.ZodString> =>
   z.string().refine(isLabelKey, "must be an annotation's key, such as example.com/reload").default(standard);
 
@@ -50,9 +49,11 @@ export const reloadSchema = z.strictObject({
   onDelete: z.boolean().default(false),
   trackKeys: z.boolean().default(false),
   debounce: durationSchema.default("2s"),
-  windows: z.array(z.strictObject({ schedule: text, duration: lasting, timeZone: text.default("UTC") })).default([]),
+  windows: z
+    .array(z.strictObject({ schedule: text, duration: secondOrMoreSchema, timeZone: text.default("UTC") }))
+    .default([]),
   maxConcurrentClusters: z.int().min(1, "must be at least 1; leave it out for no limit").optional(),
-  rolloutTimeout: lasting.default("10m"),
+  rolloutTimeout: secondOrMoreSchema.default("10m"),
   notifyOnly: z.boolean().default(false),
   alert: z
     .strictObject({

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { durationSchema, millisecondsOf } from "../../schema/duration.ts";
+import { secondOrMoreSchema } from "../../schema/duration.ts";
 
 /** What Kubernetes takes as a key of a Secret. */
 export const SECRET_KEY = /^(?!\.$|\.\.)[-._a-zA-Z0-9]{1,253}$/;
@@ -46,11 +46,7 @@ const vault = z.strictObject({
 export const storedSecretSchema = z
   .strictObject({
     type: text.default("Opaque"),
-    refresh: durationSchema
-      .refine((duration) => !durationSchema.safeParse(duration).success || millisecondsOf(duration) >= 1000, {
-        message: "must be at least 1s",
-      })
-      .default("5m"),
+    refresh: secondOrMoreSchema.default("5m"),
     secretsManager: secretsManager.optional(),
     vault: vault.optional(),
     key: z
