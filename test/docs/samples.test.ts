@@ -6,17 +6,21 @@ import { promisify } from "node:util";
 import { Ajv } from "ajv";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
+import { ruleTestSchema } from "../../cli/rule-tests/schema.ts";
 import { tokensOf } from "../../cli/tokens.ts";
 import { parseTokens } from "../../shared/adapters/lambda/tokens.ts";
 import { feedsOf } from "../../shared/adapters/nats/config.ts";
 import { parseWebhookSecrets } from "../../shared/adapters/webhooks/secrets.ts";
+import { DEFAULT_SETTINGS } from "../../shared/engine/settings.ts";
 import { loadCatalog, plan } from "../../shared/index.ts";
 import { DEFAULT_LIMITS } from "../../shared/model/limits.ts";
+import { writeCloudEvent } from "../../shared/rules/notification/cloud-event.ts";
 import { compileFiles } from "../../shared/system/files.ts";
 import { application } from "../images/support.ts";
 import { attempt, CHARTS, IMAGE } from "../images/writer.ts";
 import { documentsOf, helm } from "../install/support.ts";
 import { WIRING } from "../new-kind/build.ts";
+import { notification } from "../notifications/documents.ts";
 import { fairlead, startFairlead } from "../support/fairlead.ts";
 import { secret } from "../support/fleet.ts";
 import { ROOT } from "../support/folders.ts";
@@ -141,6 +145,18 @@ const CHECKS: [RegExp, (sample: Sample) => unknown][] = [
   [/^\S+ lua /, ({ text }) => compiles([selecting({ evaluate: text })])],
   [/^docs\/templates.md (yaml|handlebars) /, rendersNamespace],
   [/^docs\/(installing|networks).md yaml (rbac|mode|extraEnv):/, ({ text }) => chartTakes(parse(text))],
+  [/^docs\/notifications.md yaml to:/, ({ text }) => compiles([notification(parse(text))])],
+  [/^docs\/notifications.md yaml expect:/, ({ text }) => ruleTestSchema.parse(parse(text))],
+  [
+    /^docs\/notifications.md json /,
+    ({ text }) => {
+      const shown = JSON.parse(text);
+      const { id, subject, partitionkey: series, data } = shown;
+      const at = Date.parse(shown.time);
+      const notice = { id, type: "instance.ready" as const, subject, series, sequence: at, at, data };
+      expect(JSON.parse(writeCloudEvent(notice, DEFAULT_SETTINGS).body)).toEqual(shown);
+    },
+  ],
   [/^docs\/secrets.md yaml /, isMasked],
   [
     /^docs\/image-updates.md text /,
