@@ -44,10 +44,15 @@ export function checkSecret(
 export function checkReferred(document: Document, path: Path, referred: ObjectRef, input: CompileInput): void {
   const key = objectKey(referred);
   if (input.clusters.some(({ management }) => management)) return;
-  const known = [...input.documents, ...input.outlines];
-  if (known.some(({ ref }) => objectKey({ ...ref, namespace: ref.namespace || referred.namespace }) === key)) return;
+  if (findReferred([...input.documents, ...input.outlines], referred)) return;
   const message = `there is no ${key} in the files, and no management cluster to read it from`;
   input.report.warn(isSecret(referred) ? "MissingSecret" : "MissingObject", document.locate(path), message);
+}
+
+/** A document without a namespace counts as being in that of the reference. */
+export function findReferred(documents: Document[], referred: ObjectRef): Document | undefined {
+  const key = objectKey(referred);
+  return documents.find(({ ref }) => objectKey({ ...ref, namespace: ref.namespace || referred.namespace }) === key);
 }
 
 /** The clusters that a namespaced rule's `clusterSelector` finds in its own namespace. */

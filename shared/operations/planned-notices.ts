@@ -2,7 +2,7 @@
 
 import type { Catalog } from "../engine/catalog/catalog.ts";
 import { NOT_READ_YET } from "../engine/catalog/stand-ins.ts";
-import { heardRule, hearersOf } from "../engine/notify/hearing.ts";
+import { heardRule, hearersOf, isReport } from "../engine/notify/hearing.ts";
 import type { Instance } from "../engine/store/records.ts";
 import type { Halt } from "../model/halt.ts";
 import type { NoticeType } from "../model/notification.ts";
@@ -17,9 +17,9 @@ export interface PlannedNotice {
 /** `halts` are those of its renders. */
 export function plannedNotices(catalog: Catalog, instance: Instance, halts: Halt[]): PlannedNotice[] {
   const { rule, identity } = instance;
-  const { ownsNothing, reports } = heardRule(catalog, rule);
+  const { ownsNothing } = heardRule(catalog, rule);
   const type = typeOf(instance, halts);
-  if (!type || reports.includes(identity.key[0] ?? "") || (ownsNothing && type === "instance.withdrawn")) return [];
+  if (!type || isReport(catalog, instance) || (ownsNothing && type === "instance.withdrawn")) return [];
   return hearersOf(catalog, rule)
     .filter(({ types }) => types.has(type))
     .map(({ key }) => ({ notification: key, type, rule, subject: identity.subject }));

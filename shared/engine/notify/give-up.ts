@@ -11,7 +11,7 @@ import type { DeadLetter } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { KEYS } from "../store/tables.ts";
 import { notificationOf } from "./hearing.ts";
-import { changeOutbox, indexOf, overflowOf, wakeSender } from "./outbox.ts";
+import { changeOutbox, indexOf, overflowOf, receiverTrouble, unsentBeside, wakeSender } from "./outbox.ts";
 
 const TRIED_MS = 24 * HOUR_MS;
 const CROWDED_OUT = { code: "CrowdedOut", message: "too many newer notices about the same subject wait behind it" };
@@ -33,7 +33,7 @@ export async function giveUp(
   await changeOutbox(ctx, outbox, (row) => ({
     ...row,
     sent: last ? { id: last.id, type: last.type, isGivenUp: true } : row.sent,
-    unsent: row.unsent.filter(({ notice }) => !ids.has(notice.id)),
+    unsent: unsentBeside(row, ids),
   }));
 }
 
@@ -41,7 +41,7 @@ export async function giveUp(
 export async function tendOutbox(ctx: Context, stored: Stored<Outbox>): Promise<void> {
   const outbox = stored.value;
   const notification = notificationOf(await ctx.catalogs.current(), outbox.notification);
-  const trouble = (await ctx.tables.receivers.get(KEYS.receiver(outbox.notification)))?.value.trouble;
+  const trouble = await receiverTrouble(ctx, outbox.notification);
   // A pause does not count, and nor does a time in which fairlead itself was down.
   const failingSince = Math.min(outbox.failingSince ?? Infinity, trouble?.since ?? Infinity);
   const lastTry = Math.min(trouble?.retryAt ?? 0, ctx.now());
@@ -67,7 +67,7 @@ export async function sendAgain(ctx: Context, letter: DeadLetter & { step: "noti
     unsent: [],
   };
   await ctx.tables.outboxes.update(KEYS.outbox(blank), (outbox = blank) => {
-    const others = outbox.unsent.filter((each) => each.notice.id !== notice.id);
+    const others = unsentBeside(outbox, new Set([notice.id]));
     const unsent = [...others, { notice, since: ctx.now() }].sort((a, b) => a.notice.sequence - b.notice.sequence);
     const next = { ...outbox, unsent };
     return [next, indexOf(ctx, next)];

@@ -8,7 +8,7 @@ import type { Catalog } from "../catalog/catalog.ts";
 import { objectOf } from "../catalog/documents.ts";
 import type { Revision } from "../catalog/revision.ts";
 import type { Entered, HeardRule } from "../store/outbox.ts";
-import type { CatalogHead } from "../store/records.ts";
+import type { CatalogHead, Instance } from "../store/records.ts";
 
 const INSTANCE_TYPES: NoticeType[] = ["instance.ready", "instance.failed", "instance.stuck", "instance.withdrawn"];
 const ALWAYS: Entered = { catalog: 0, at: 0 };
@@ -34,6 +34,11 @@ export function heardRule(catalog: Catalog, key: string): HeardRule {
     ownsNothing: rule.prunePolicy.ownsNothing === true,
     reports: rule.roles.filter(({ onlyReports }) => onlyReports).map(({ name }) => name),
   };
+}
+
+/** Whether the instance only reports on others, so that no Notification hears of it. */
+export function isReport(catalog: Catalog, { rule, identity }: Instance): boolean {
+  return heardRule(catalog, rule).reports.includes(identity.key[0] ?? "");
 }
 
 function labelsOfRule(revision: Revision, rule: string): Labels {

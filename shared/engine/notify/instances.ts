@@ -8,7 +8,7 @@ import { backOff, HOUR_MS } from "../settings.ts";
 import type { Delivery, DeliveryRef, Instance, Task } from "../store/records.ts";
 import { KEYS } from "../store/tables.ts";
 import { addTask, extendTurn, takeTurn } from "../sweep/tasks.ts";
-import { enteredOf, heardRule, hearersOf, instanceTopic } from "./hearing.ts";
+import { enteredOf, hearersOf, instanceTopic, isReport } from "./hearing.ts";
 import { factOfInstance } from "./instance-fact.ts";
 import { tell } from "./outbox.ts";
 
@@ -54,7 +54,7 @@ async function look(ctx: Context, { rule, instance: id }: InstanceRef, askedAt: 
       if (!instance) return undefined;
       const deliveries = instance.identity.group ? [] : await deliveriesOf(ctx, instance);
       const catalog = await ctx.catalogs.current(instance.catalog);
-      if (heardRule(catalog, rule).reports.includes(instance.identity.key[0] ?? "")) return undefined;
+      if (isReport(catalog, instance)) return undefined;
       const now = ctx.now();
       const { fact, stuckAt, isInFlux } = factOfInstance({
         catalog,

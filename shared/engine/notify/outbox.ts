@@ -5,8 +5,8 @@ import type { Notice, NoticeData, Notification } from "../../model/notification.
 import type { Context } from "../context.ts";
 import { isDryRun } from "../deliver/dry-run.ts";
 import { backOff, HOUR_MS } from "../settings.ts";
-import type { Outbox } from "../store/outbox.ts";
-import type { Index, Stored } from "../store/table.ts";
+import type { Outbox, Receiver } from "../store/outbox.ts";
+import type { Index } from "../store/table.ts";
 import { KEYS, TAGS } from "../store/tables.ts";
 import { addTask } from "../sweep/tasks.ts";
 
@@ -52,7 +52,7 @@ export async function tell(
       sequence: notice?.sequence ?? outbox.sequence,
       unsent: notice ? [...outbox.unsent, { notice, since: notice.at }] : outbox.unsent,
     };
-    if (!(await saveOutbox(ctx, stored, next))) continue;
+    if (!(await ctx.tables.outboxes.swap(stored, next, indexOf(ctx, next)))) continue;
     if (notice) await wakeSender(ctx, notification.key);
     // A trouble is looked at once more. Otherwise: (1) this worker finds the trouble, and stalls; (2) the trouble ends, and
     // another worker has nothing to write; (3) this worker tells of the trouble, and nothing tells of its end.
@@ -84,20 +84,17 @@ function noticeOf(
   return { id, type, subject, series: hashOf([key, outbox.topic]), sequence, at, data };
 }
 
-export function saveOutbox(
-  ctx: Context,
-  stored: Stored<Outbox> | undefined,
-  outbox: Outbox,
-): Promise<Stored<Outbox> | undefined> {
-  return ctx.tables.outboxes.swap(stored, outbox, indexOf(ctx, outbox));
-}
-
 /** Reads, changes and writes a row that exists, until no other writer comes between. */
 export function changeOutbox(ctx: Context, row: Outbox, change: (outbox: Outbox) => Outbox): Promise<void> {
   return ctx.tables.outboxes.update(KEYS.outbox(row), (outbox) => {
     const next = outbox && change(outbox);
     return next && [next, indexOf(ctx, next)];
   });
+}
+
+/** What the outbox has to send beside these notices. */
+export function unsentBeside({ unsent }: Outbox, ids: ReadonlySet<string>): Outbox["unsent"] {
+  return unsent.filter(({ notice }) => !ids.has(notice.id));
 }
 
 /** The oldest notices, for which the row has no room. The newest always stays. */
@@ -123,4 +120,8 @@ export function indexOf(ctx: Context, outbox: Outbox): Index {
 
 export function wakeSender(ctx: Context, notification: string): Promise<void> {
   return addTask(ctx, `notify/${hashOf(notification)}`, { type: "notify", rule: notification });
+}
+
+export async function receiverTrouble(ctx: Context, notification: string): Promise<Receiver["trouble"]> {
+  return (await ctx.tables.receivers.get(KEYS.receiver(notification)))?.value.trouble;
 }

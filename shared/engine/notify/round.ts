@@ -13,7 +13,7 @@ import { RecordingReader } from "../reader/index.ts";
 import type { Outbox } from "../store/outbox.ts";
 import { afterStop, limitOf } from "../sweep/progress.ts";
 import { giveUp } from "./give-up.ts";
-import { changeOutbox } from "./outbox.ts";
+import { changeOutbox, unsentBeside } from "./outbox.ts";
 
 /** Messages under way to one receiver. */
 const AT_ONCE = 4;
@@ -128,7 +128,7 @@ function afterSending(outbox: Outbox, ids: Set<string>): Outbox {
   const taken = outbox.unsent.findLast(({ notice }) => ids.has(notice.id))?.notice;
   return {
     ...outbox,
-    unsent: outbox.unsent.filter(({ notice }) => !ids.has(notice.id)),
+    unsent: unsentBeside(outbox, ids),
     sent: taken ? { id: taken.id, type: taken.type } : outbox.sent,
     failingSince: undefined,
   };

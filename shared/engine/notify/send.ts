@@ -14,7 +14,7 @@ import { KEYS, PARTITIONS, TAGS } from "../store/tables.ts";
 import { afterStop } from "../sweep/progress.ts";
 import { endTurn, takeTurn } from "../sweep/tasks.ts";
 import { notificationOf } from "./hearing.ts";
-import { wakeSender } from "./outbox.ts";
+import { receiverTrouble, wakeSender } from "./outbox.ts";
 import { Round } from "./round.ts";
 
 /** Keeps other processes from sending the same. One that dies holds them up for no longer. */
@@ -26,7 +26,7 @@ export async function sendNotices(ctx: Context, key: string): Promise<number | u
   const catalog = await ctx.catalogs.current();
   const notification = notificationOf(catalog, key);
   if (!notification) return forget(ctx, key);
-  const trouble = (await ctx.tables.receivers.get(KEYS.receiver(key)))?.value.trouble;
+  const trouble = await receiverTrouble(ctx, key);
   if (trouble && trouble.retryAt > ctx.now()) return trouble.retryAt;
   const rows = await unsentRows(ctx, key);
   if (rows.length === 0) return void (trouble && (await noteTrouble(ctx, key, undefined)));
@@ -36,8 +36,7 @@ export async function sendNotices(ctx: Context, key: string): Promise<number | u
   if (turn !== undefined) return turn;
   const round = new Round(ctx, notification);
   const goOnAt = await round.run(catalog, rows);
-  const ending = afterStop(ctx);
-  await endTurn(ending, `notify/${key}`);
+  await endTurn(afterStop(ctx), `notify/${key}`);
   ctx.signal.throwIfAborted();
   if (!round.failure) {
     if (round.wasAnswered) await noteTrouble(ctx, key, undefined);
@@ -78,7 +77,7 @@ async function noteTrouble(ctx: Context, notification: string, trouble: Receiver
 
 /** Ends the pause before the next try, whoever has asked for it. False if the receiver has no trouble. */
 export async function retryReceiver(ctx: Context, notification: string): Promise<boolean> {
-  const trouble = (await ctx.tables.receivers.get(KEYS.receiver(notification)))?.value.trouble;
+  const trouble = await receiverTrouble(ctx, notification);
   if (!trouble) return false;
   await noteTrouble(ctx, notification, { ...trouble, retryAt: ctx.now() });
   await wakeSender(ctx, notification);

@@ -1,5 +1,6 @@
 // Where a Notification's messages go, and with which keys.
 
+import { findReferred } from "../../content/fleet.ts";
 import { MESSAGE } from "../../destinations/message/effect.ts";
 import { QUEUE_MESSAGE } from "../../destinations/queue/effect.ts";
 import { isSigningSecret, signStandardWebhook } from "../../helpers/standard-webhooks.ts";
@@ -115,9 +116,7 @@ async function readAddress(secret: AddressSecret, author: Author, read: Reader, 
 /** Warns of a Secret in the files that could not be used. */
 export function checkAddress(secret: AddressSecret, { documents, report }: CompileInput): void {
   const name = objectKey(secret.ref);
-  const isNamed = ({ ref }: Document): boolean =>
-    objectKey({ ...ref, namespace: ref.namespace || secret.ref.namespace }) === name;
-  const document = documents.find(isNamed);
+  const document = findReferred(documents, secret.ref);
   const fault = document && faultOf(secret, addressIn(document));
   if (fault) report.warn("InvalidSecret", document.locate(["metadata", "name"]), `${name} ${fault}`);
 }
