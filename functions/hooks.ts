@@ -2,6 +2,7 @@ import { hookRoutes } from "../shared/adapters/http/hooks.ts";
 import { outcomeRoutes } from "../shared/adapters/http/outcomes.ts";
 import { serve } from "../shared/adapters/lambda/http.ts";
 import type { Handler, HttpEvent, HttpResult } from "../shared/adapters/lambda/types.ts";
+import { queueProofs } from "../shared/engine/hooks/proofs.ts";
 import { createHookReceiver } from "../shared/engine/hooks/receive.ts";
 import { createIngest } from "../shared/engine/ingest/index.ts";
 import { createEventFinder } from "../shared/operations/find-event.ts";
@@ -13,7 +14,8 @@ export const handler: Handler<HttpEvent, HttpResult> = defineFunction(async (run
   const { settings, log, metrics } = runtime;
   const tokens = { publish: tokenReader("publish"), operate: tokenReader("operate", "FAIRLEAD_OPERATE_TOKENS_SECRET") };
   const engine = await openEngine(runtime);
-  const receive = createHookReceiver(withoutClusters(engine), createIngest(engine));
+  const ingest = createIngest(engine);
+  const receive = createHookReceiver(withoutClusters(engine), ingest, queueProofs(ingest));
   const hooks = hookRoutes({ receive, limits: settings.limits, log, metrics });
   return (event, invocation) => {
     const find = createEventFinder({ ...engine, ...invocation });

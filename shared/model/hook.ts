@@ -25,6 +25,12 @@ export interface HookRequest {
   body(limit: number, flag: string): Promise<Uint8Array>;
 }
 
+export interface Genuine {
+  events: CloudEvent[];
+  /** A hash of all that the proof covers, where the sender signs each try anew. A request with the same is a replay. */
+  signed: string | undefined;
+}
+
 export interface Hook {
   /** `NAMESPACE/NAME`. */
   name: string;
@@ -34,7 +40,7 @@ export interface Hook {
   /** The values that a proof may be made with, or why this Secret gives none. */
   secretsIn(secret: Document | undefined): string[] | Reason;
   /** The checked events of a genuine request. It throws an EventError, which quotes nothing of the request. */
-  receive(request: HookRequest, secrets: string[], nowMs: number): Promise<CloudEvent[]>;
+  receive(request: HookRequest, secrets: string[], nowMs: number): Promise<Genuine>;
   /** The same for a saved body, of which no proof is asked. Its errors may quote the body. */
   rehearse(body: Uint8Array, headers: HookHeaders, nowMs: number): CloudEvent[];
 }

@@ -31,6 +31,7 @@ import {
 
 const SIGNING = { secretRef: { name: "hooks", key: "signing" } };
 const WAYS = Object.keys(SIGNERS);
+const TIMED = ["standard", "stripe"];
 const ITEM = { type: cel("item.type"), subject: cel("item.name"), time: cel('get(item, "at", null)') };
 const SLOW = cel("string(body.list.map(a, body.list.filter(b, body.list.exists(c, c < 0))).size())");
 
@@ -97,7 +98,8 @@ describe("a genuine request", () => {
 
     await post(run.url, way, { type: "gone", name: way }, SIGNERS[way]);
     await expect.poll(() => has("named", way)).toBe(false);
-    await post(run.url, way, body, () => headers);
+    const retry = TIMED.includes(way) ? SIGNERS[way](body, SIGNING_SECRET, minutesAgo(-1)) : headers;
+    expect((await post(run.url, way, body, () => retry)).status).toBe(202);
     await expect.poll(() => reportOf(accepted[0].id)).toMatchObject({ duplicates: 1 });
     expect(has("named", way)).toBe(false);
   });
@@ -342,4 +344,18 @@ describe("publishers", () => {
     expect(without.stderr).toContain("--wait needs --operate-token");
     expect(run.log()).not.toContain(SECRET);
   });
+});
+
+test.each(TIMED)("a replayed %s proof is refused and queues nothing, also with more in its header", async (way) => {
+  const body = JSON.stringify(made(`replayed-${way}`));
+  const headers = SIGNERS[way](body);
+  const before = Number((await queued()) ?? 0);
+  const answers = await Promise.all([1, 2, 3].map(() => post(run.url, way, body, () => headers)));
+  expect(answers.map(({ status }) => status).sort()).toEqual([202, 401, 401]);
+  const [name, more] = way === "stripe" ? ["stripe-signature", ",v1=00"] : ["webhook-signature", " v1,AAAA"];
+  expect(await post(run.url, way, body, () => ({ ...headers, [name]: headers[name] + more }))).toMatchObject({
+    status: 401,
+    error: { message: expect.stringContaining("is a replay") },
+  });
+  expect(Number(await queued())).toBe(before + 1);
 });

@@ -255,11 +255,16 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
       { refused: 1, refusals: [{ reason: { code: "Unauthorized" } }] },
     ]);
 
-    const { status, accepted } = await postToHook(stack.url, "saas", body, SIGNERS.standard);
-    expect([status, queued().length]).toEqual([202, 1]);
+    const signed = SIGNERS.standard(JSON.stringify(body));
+    const { status, accepted } = await postToHook(stack.url, "saas", body, () => signed);
+    expect([status, queued().length]).toEqual([202, 2]);
     const published = event("unheard", "acme", { id: "a/b c" });
     await handle(published);
     expect(await edge.get("v1", "ConfigMap", "hooked", "acme")).toBeDefined();
+    // New instances know of the signature from the table alone.
+    stack.update();
+    expect((await postToHook(stack.url, "saas", body, () => signed)).status).toBe(401);
+    expect(queued()).toHaveLength(2);
 
     const { publish, operate } = stack.tokens;
     expect(await askAbout(stack.url, accepted[0], operate)).toMatchObject({ verdict: "done", result: "delivered" });

@@ -10,6 +10,7 @@ import { isPlatformFault, platformFaultIn } from "../../model/platform-fault.ts"
 import { messageOf, type Reason } from "../../model/problem.ts";
 import { traceOf, withTrace } from "../../model/trace.ts";
 import type { Context } from "../context.ts";
+import { queuedProofIn, storeProof } from "../hooks/proofs.ts";
 import { decodeEvent } from "../ingest/message.ts";
 import { DUPLICATE_WINDOW_MS } from "../settings.ts";
 import type { JournalEntry } from "../store/journal.ts";
@@ -53,7 +54,9 @@ export async function tryMessage(ctx: Context, message: Message, progress: Relis
     if (restoring) return HELD + hashOf([message.body, message.received]);
     const { event, received, sender, implied } = decodeUnderAnyKey(ctx, message, earlierKeys);
     if (event.type === RESOURCE_LISTED) return await tryListing(ctx, event, received, progress);
-    await withTrace(traceOf(event), () => evaluateEvent(ctx, event, received, sender));
+    const proof = queuedProofIn(event);
+    if (proof) await storeProof(ctx, proof);
+    else await withTrace(traceOf(event), () => evaluateEvent(ctx, event, received, sender));
     if (implied) await evaluateEvent(ctx, implied, received);
     return undefined;
   } catch (error) {

@@ -43,6 +43,7 @@ export const PARTITIONS = {
   driftKinds: "drift-kind",
   reports: "report",
   refusals: "refusal",
+  proofs: "proof",
   searches: "search",
   stuckIndex: "flag",
   ruleClusterIndex: "reach",
@@ -81,6 +82,7 @@ export const KEYS = {
   agent: (cluster: string): Key => ({ partition: PARTITIONS.agents, id: hashOf(cluster) }),
   report: (object: string): Key => ({ partition: PARTITIONS.reports, id: hashOf(object) }),
   refusals: (webhook: string): Key => ({ partition: PARTITIONS.refusals, id: hashOf(webhook) }),
+  proof: (proof: string): Key => ({ partition: PARTITIONS.proofs, id: proof }),
   search: (cluster: string): Key => ({ partition: PARTITIONS.searches, id: hashOf(cluster) }),
   link: (link: Omit<Records.Link, "at">): Key => ({
     partition: PARTITIONS.links(link),
@@ -175,6 +177,7 @@ export interface Tables extends JournalTables {
   driftKinds: Table<Records.DriftKind>;
   reports: Table<Records.Reported>;
   refusals: Table<Records.HookRefusals>;
+  proofs: Table<{ proof: string }>;
   searches: Table<Records.Search>;
   inboxes: Table<Records.StoredMessage>;
   permits: Table<Records.Permits>;
@@ -215,6 +218,7 @@ export function createTables(codec: Codec): Tables {
     agents: new Table(codec, ({ cluster }) => KEYS.agent(cluster)),
     reports: new Table(codec, ({ object }) => KEYS.report(object)),
     refusals: new Table(codec, ({ webhook }) => KEYS.refusals(webhook)),
+    proofs: new Table(codec, ({ proof }) => KEYS.proof(proof)),
     searches: new Table(codec, ({ cluster }) => KEYS.search(cluster)),
     inboxes: new Table(codec, ({ rule, instance, body }) => ({
       partition: PARTITIONS.inboxes(rule),

@@ -28,6 +28,7 @@ const LEFT_OUT: ReadonlySet<string> = new Set([
   PARTITIONS.searches,
   PARTITIONS.reports,
   PARTITIONS.refusals,
+  PARTITIONS.proofs,
   "listing",
 ]);
 

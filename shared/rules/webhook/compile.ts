@@ -52,12 +52,12 @@ export function compileWebhook(document: Document, input: CompileInput): Hook | 
       const bytes = await (mapping.isBatch
         ? body(limits.batchBytes, "--max-batch-bytes")
         : body(limits.eventBytes, "--max-event-bytes"));
-      checkBody(bytes);
+      const signed = checkBody(bytes);
       const made = events(bytes, headers, nowMs, false);
       const isOld = (event: CloudEvent): boolean => nowMs - (timeOf(event) ?? nowMs) > OLDEST_BODY_MS;
       if (spec.verify.hmac && mapping.datesBody && made.some(isOld))
         unproven("an event's time is more than 24 hours ago, so the request may be a replay");
-      return made;
+      return { events: made, signed };
     },
     rehearse: (bytes, headers, nowMs) => events(bytes, headers, nowMs, true),
   };

@@ -1,9 +1,9 @@
 // The ways in which a sender shows that it knows a Webhook's secret.
-import { createHmac } from "node:crypto";
+import { createHash, createHmac } from "node:crypto";
 import { anyEqual } from "../../helpers/any-equal.ts";
 import { isSigningSecret, signStandardWebhook } from "../../helpers/standard-webhooks.ts";
 import { EventError } from "../../model/event-check.ts";
-import type { HookHeaders } from "../../model/hook.ts";
+import type { Genuine, HookHeaders } from "../../model/hook.ts";
 import type { Hmac, Spec } from "./schema.ts";
 
 const MAX_SKEW_MS = 5 * 60_000;
@@ -15,7 +15,7 @@ export interface Proof {
   /** What a secret must be like, where not any text will do. */
   form?: { text: string; test(secret: string): boolean };
   /** Checks what the headers alone can tell, and gives the check of the body. */
-  check(headers: HookHeaders, secrets: string[], nowMs: number): (body: Uint8Array) => void;
+  check(headers: HookHeaders, secrets: string[], nowMs: number): (body: Uint8Array) => Genuine["signed"];
 }
 
 export function unproven(message: string): never {
@@ -33,6 +33,11 @@ function recentSeconds(text: string, what: string, nowMs: number): number {
   return Number(text);
 }
 
+/** The signature's header will not do for this, since whoever replays a request can add to that header or reorder it. */
+function hashOfSigned(start: string, body: Uint8Array): string {
+  return createHash("sha256").update(start).update(body).digest("hex");
+}
+
 function hmacProof({ header, algorithm, encoding, prefix }: Hmac): Proof {
   return {
     header: header.toLowerCase(),
@@ -44,6 +49,7 @@ function hmacProof({ header, algorithm, encoding, prefix }: Hmac): Proof {
         const expected = secrets.map((secret) => createHmac(algorithm, secret).update(body).digest(encoding));
         if (!anyEqual([encoding === "hex" ? given.toLowerCase() : given], expected))
           unproven(`the signature in ${header} is wrong`);
+        return undefined;
       };
     },
   };
@@ -55,7 +61,7 @@ const BEARER: Proof = {
     const given = /^Bearer +(.+)$/i.exec(authorization)?.[1];
     if (!given) unproven('send the secret as "Authorization: Bearer SECRET"');
     if (!anyEqual([given], secrets)) unproven("the bearer token is wrong");
-    return () => {};
+    return () => undefined;
   },
 };
 
@@ -69,6 +75,7 @@ const STANDARD_WEBHOOKS: Proof = {
     return (body) => {
       const expected = secrets.map((secret) => signStandardWebhook(secret, id, seconds, body));
       if (!anyEqual(given, expected)) unproven("the signature in webhook-signature is wrong");
+      return hashOfSigned(`${id}.${seconds}.`, body);
     };
   },
 };
@@ -85,6 +92,7 @@ const STRIPE: Proof = {
       const sign = (secret: string): string =>
         createHmac("sha256", secret).update(`${seconds}.`).update(body).digest("hex");
       if (!anyEqual(valuesOf("v1="), secrets.map(sign))) unproven("the signature in Stripe-Signature is wrong");
+      return hashOfSigned(`${seconds}.`, body);
     };
   },
 };
