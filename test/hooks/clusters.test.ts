@@ -80,9 +80,7 @@ describe.skipIf(!clustersAvailable)("on a real API server", () => {
 
     expect((await change(2, "tenant.deleted")).status).toBe(202);
     await expect.poll(told).toMatchObject([reply("ready", "1"), reply("withdrawn", "2")]);
-    const phase = async () => (await prod.get("v1", "Namespace", "", "tenant-acme"))?.status.phase;
-    expect(await phase()).not.toBe("Active");
-    await expect.poll(phase).toBeUndefined();
+    expect(await prod.get("v1", "Namespace", "", "tenant-acme")).toBeUndefined();
     expect(run.log() + JSON.stringify(messages)).not.toMatch(LEAK);
   });
 

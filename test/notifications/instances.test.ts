@@ -11,7 +11,7 @@ import { DAY, HOUR, MINUTE } from "../support/engine.ts";
 import { secretSync } from "../support/fleet.ts";
 import { directory, event, rule } from "../support/objects.ts";
 import { address, notification } from "./documents.ts";
-import { telling } from "./support.ts";
+import { dying, telling } from "./support.ts";
 
 const TELL = [notification(), address()];
 const create = (subject: string, value: unknown = "one") => event("shop", subject, { type: "create", data: { value } });
@@ -225,23 +225,6 @@ describe("a Notification", () => {
 });
 
 describe("races", () => {
-  /** A worker whose store fails at its nth write and at all that follow, as if it had died there. */
-  function dying(engine, nth: number, landed: boolean) {
-    let writes = 0;
-    const store = new Proxy(engine.store, {
-      get(target, name: string) {
-        const method = target[name]?.bind(target);
-        if (!["put", "reschedule", "delete"].includes(name)) return method;
-        return async (...args) => {
-          if (++writes < nth) return method(...args);
-          if (writes === nth && landed) await method(...args);
-          throw new Error("died");
-        };
-      },
-    });
-    return { ctx: engine.worker({ store }), hasDied: () => writes >= nth };
-  }
-
   /** A worker looks at the instance, and stalls before it writes the outbox. */
   async function lookWithStall(engine, meanwhile: () => Promise<void>) {
     let stalled = false;

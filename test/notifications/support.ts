@@ -32,3 +32,20 @@ export async function telling(documents: { kind: string }[], shared = {}) {
 }
 
 export const DOWN = { status: "waiting", reason: { code: "WebhookDown", message: "the webhook answered 503" } };
+
+/** A worker whose store fails at its nth write and at all that follow, as if it had died there. */
+export function dying(engine, nth: number, landed: boolean) {
+  let writes = 0;
+  const store = new Proxy(engine.store, {
+    get(target, name: string) {
+      const method = target[name]?.bind(target);
+      if (!["put", "reschedule", "delete"].includes(name)) return method;
+      return async (...args) => {
+        if (++writes < nth) return method(...args);
+        if (writes === nth && landed) await method(...args);
+        throw new Error("died");
+      };
+    },
+  });
+  return { ctx: engine.worker({ store }), hasDied: () => writes >= nth };
+}

@@ -3,6 +3,7 @@
 import { NOTIFICATIONS } from "../../model/notification.ts";
 import type { Withdrawal } from "../../model/rule.ts";
 import type { Context } from "../context.ts";
+import { isGone } from "../notify/delivery-news.ts";
 import { enteredAfter, heardRule } from "../notify/hearing.ts";
 import type { CatalogHead, Delivery, Instance, RemovedRule } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
@@ -71,5 +72,5 @@ async function isWithdrawing({ tables }: Context, rule: string): Promise<boolean
 
 /** Whether a record of a removed rule has yet to be withdrawn. */
 export function isLeft(record: Delivery | Instance): boolean {
-  return "identity" in record ? Boolean(record.wanted) : record.status !== "withdrawn";
+  return "identity" in record ? Boolean(record.wanted) : !isGone(record);
 }

@@ -29,6 +29,7 @@ import { recheckAt, saveDelivery } from "./record.ts";
 import { requestFor, requestReconciles } from "./requests.ts";
 import { isWrite, withResult } from "./results.ts";
 import { withRecheck } from "./resume.ts";
+import { terminatingAfter } from "./terminating.ts";
 import { unfinished } from "./unfinished.ts";
 
 /** A delivery that is not done must be read again. Its `stray` objects may have been written without being recorded. */
@@ -107,9 +108,11 @@ export async function attemptDelivery(ctx: Context, attempt: Attempt): Promise<E
   );
   if (written.status === "superseded") return afterOvertaken(ctx, claim, written.inventory);
   const judged = await judgeInTime(ctx, attempt, claim.value, written);
-  if (judged) return conclude(afterStop(ctx), attempt, claim, judged, rechecking);
+  const terminating = dryRun ? delivery.terminating : await terminatingAfter(ctx, revision, claim.value, written);
+  const after = { ...claim, value: { ...claim.value, terminating } };
+  if (judged) return conclude(afterStop(ctx), attempt, after, judged, rechecking);
 
-  const next = unfinished(ctx, claim.value, progress, written);
+  const next = unfinished(ctx, after.value, progress, written);
   const saved = await saveDelivery(afterStop(ctx), claim, written.unanswered ? withRecheck(ctx, next) : next, instance);
   if (!saved) return afterOvertaken(ctx, claim, written.inventory);
   if (next.progress)

@@ -5,7 +5,7 @@ import { withTrace } from "../../model/trace.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Context } from "../context.ts";
 import { type InstanceRead, isCommitted, readInstance } from "../store/first-commits.ts";
-import type { Delivery } from "../store/records.ts";
+import type { Delivery, Instance } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { KEYS } from "../store/tables.ts";
 import { attemptDelivery, DONE, type Ending, lookAgain } from "./attempt.ts";
@@ -16,6 +16,7 @@ import { returnPermit } from "./permits.ts";
 import { saveDelivery } from "./record.ts";
 import { parseRequest, type ReconcileRequest } from "./requests.ts";
 import { isRollout } from "./rollout.ts";
+import { isOnlyTerminating, stillTerminating } from "./terminating.ts";
 
 /** The rows that a look has read. Its writes are conditional on them. */
 interface Rows extends InstanceRead {
@@ -44,6 +45,7 @@ async function look(ctx: Context, request: ReconcileRequest, stray: Owned[] | un
   const { instance, instanceRow } = await readInstance(ctx, request, !stored && !stray);
   const previous = stored?.value;
   const asked = { request, previous, instance, stray: stray ?? [], wasOvertaken: stray !== undefined };
+  if (stored && isOnlyTerminating(ctx, asked)) return followUp(ctx, stored, instance);
   if (!isWorthRendering(asked)) return DONE;
 
   // Once a generation has been delivered, a later repair is no part of its event's trace.
@@ -55,6 +57,13 @@ async function look(ctx: Context, request: ReconcileRequest, stray: Owned[] | un
     const situation = await returningOtherPermit(ctx, await load(ctx, catalog, asked));
     return perform(ctx, catalog, { stored, instance, instanceRow }, situation, next(situation));
   });
+}
+
+async function followUp(ctx: Context, stored: Stored<Delivery>, instance: Instance | undefined): Promise<Ending> {
+  const { value } = stored;
+  const revision = (await ctx.catalogs.current(value.catalog)).revisionOf(value.rule);
+  const terminating = await stillTerminating(ctx, revision, value);
+  return (await saveDelivery(ctx, stored, { ...value, terminating }, instance)) ? DONE : lookAgain([]);
 }
 
 /** Returns the permit that the delivery holds under a concurrency limit which is no longer its own. */

@@ -141,8 +141,11 @@ function indexOf(ctx: Context, delivery: Delivery): Index {
       };
     case "failed":
       return refreshMs === undefined ? {} : { dueAt: now + refreshMs };
-    case "withdrawn":
-      return recheck ? { dueAt: recheckAt(ctx, { recheck }) } : { expiresAt: now + journalMs };
+    case "withdrawn": {
+      const removal = delivery.terminating ? backOff(now, since, 500, retryMaxMs) : Infinity;
+      const dueAt = Math.min(recheckAt(ctx, { recheck }), removal);
+      return dueAt < Infinity ? { dueAt } : { expiresAt: now + journalMs };
+    }
     case "delivered":
     case "dry-run": {
       const pauseMs = drift || status === "dry-run" ? Math.min(verifyMs, refreshMs ?? verifyMs) : refreshMs;

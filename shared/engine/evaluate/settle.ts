@@ -7,6 +7,7 @@ import type { Context } from "../context.ts";
 import { hasFreshWish } from "../deliver/found.ts";
 import { eachDelivery } from "../deliver/read.ts";
 import { type ReconcileRequest, requestReconciles } from "../deliver/requests.ts";
+import { awaitsRemoval, isGone } from "../notify/delivery-news.ts";
 import { announceNow } from "../notify/instances.ts";
 import { backOff, HOUR_MS, jittered, TOMBSTONE_MS } from "../settings.ts";
 import type { Delivery, Instance } from "../store/records.ts";
@@ -54,8 +55,11 @@ export async function settle(ctx: Context, stored: Stored<Instance>): Promise<vo
   let withdrawing = false;
   for await (const delivery of eachDelivery(ctx, instance, only)) {
     const { cluster } = delivery;
-    if (!unheard.delete(cluster) && delivery.status === "withdrawn" && !delivery.recheck) continue;
+    const isTarget = unheard.delete(cluster);
+    if (!isTarget && isGone(delivery) && !delivery.recheck) continue;
     withdrawing = true;
+    // The delivery has a timer of its own, and would take no note of a request.
+    if (!isTarget && awaitsRemoval(delivery)) continue;
     const decided = hasFreshWish(instance) || instance.status === "deleted";
     if (!hasSeen(instance, delivery) || (decided && (await fingerprints.differFrom(delivery.reads)))) {
       requests.push({ rule, instance: id, cluster, catalog: catalog.number, force: "render" });
@@ -93,7 +97,7 @@ export async function settleAlone(ctx: Context, stored: Stored<Instance>, delive
     if (delivery.status === "delivered") await ctx.tables.instances.reschedule(stored, { dueAt: ctx.now() });
   };
   if (instance.catalog !== delivery.catalog) return hurry();
-  const over = instance.status === "deleted" && delivery.status === "withdrawn" && !delivery.recheck;
+  const over = instance.status === "deleted" && isGone(delivery) && !delivery.recheck;
   const polled = [instance.reads, delivery.reads].some((reads) =>
     Object.values(reads).some((each) => each.startsWith(LIVE)),
   );

@@ -9,17 +9,28 @@ export function versionOfDelivery({ createdGeneration, desired, status }: Delive
   return status === "withdrawn" ? status : `${createdGeneration} ${desired}`;
 }
 
-function hasArrived({ status, unready }: Delivery): boolean {
-  return status === "withdrawn" || (status === "delivered" && !unready);
+/** Every deletion has been accepted, and some object may still be there. */
+export function awaitsRemoval({ status, terminating }: Delivery): boolean {
+  return status === "withdrawn" && terminating !== undefined;
+}
+
+export function isGone({ status, terminating }: Delivery): boolean {
+  return status === "withdrawn" && !terminating;
+}
+
+function hasArrived(delivery: Delivery): boolean {
+  return isGone(delivery) || (delivery.status === "delivered" && !delivery.unready);
 }
 
 function stateOf(delivery: Delivery): string {
   const { generation, status, unready, reason } = delivery;
-  return [generation, versionOfDelivery(delivery), status, unready?.isFinal, reason?.code].join(" ");
+  const phase = awaitsRemoval(delivery) ? "terminating" : status;
+  return [generation, versionOfDelivery(delivery), phase, unready?.isFinal, reason?.code].join(" ");
 }
 
 /** A pause and a rule's own windows are what somebody has asked for. */
-function isWaiting({ status, unready, reason }: Delivery): boolean {
+function isWaiting({ status, unready, reason, terminating }: Delivery): boolean {
+  if (status === "withdrawn") return terminating !== undefined;
   if (status === "delivered") return unready?.isFinal === false;
   return ["waiting", "conflict", "unreachable"].includes(status) && reason?.code !== OUTSIDE_WINDOW;
 }
@@ -39,7 +50,11 @@ export function newsOf(
   { catalog, now }: { catalog: number; now: number },
 ): { news: DeliveryNews; isNew: boolean } {
   const blank = { state: "", reached: undefined, waitingSince: undefined };
-  const known = previous ? (previous.news ?? pastOf(previous)) : blank;
+  const stored = previous ? (previous.news ?? pastOf(previous)) : blank;
+  // A new Create has not waited for as long as the objects before it have been terminating.
+  const isWantedAgain =
+    previous?.status === "withdrawn" && next.status !== "withdrawn" && next.generation !== previous.generation;
+  const known = isWantedAgain ? { ...stored, waitingSince: undefined } : stored;
   const state = stateOf(next);
   if (next.status === "pending" || state === known.state) return { news: known, isNew: false };
   const version = versionOfDelivery(next);

@@ -4,13 +4,14 @@ import { EXPIRED, IN_GRACE } from "../../model/decision.ts";
 import { hashOf } from "../../model/hash.ts";
 import { textWithoutHidden } from "../../model/hidden.ts";
 import type { NoticeCluster, NoticeData, NoticeReason } from "../../model/notification.ts";
+import { objectKey } from "../../model/objects.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { hasSeen } from "../catalog/retargeting.ts";
 import type { Outbox } from "../store/outbox.ts";
 import type { Delivery, Instance } from "../store/records.ts";
 import { isNeverReady } from "../store/stuck-index.ts";
-import { versionOfDelivery } from "./delivery-news.ts";
+import { awaitsRemoval, isGone, versionOfDelivery } from "./delivery-news.ts";
 import { heardRule } from "./hearing.ts";
 import type { Fact } from "./outbox.ts";
 
@@ -81,6 +82,8 @@ function concernedBy(instance: Instance, deliveries: Delivery[]): Concerned {
         current.push(delivery);
     } else if (delivery.status !== "withdrawn") {
       unheard.add(delivery.cluster);
+    } else if (awaitsRemoval(delivery) && !instance.wanted?.targets.length) {
+      current.push(delivery);
     }
   }
   return { current, unheard: [...unheard] };
@@ -125,7 +128,7 @@ function readiness({ instance }: Sight, { current, unheard }: Concerned): Verdic
 function withdrawal({ instance, catalog, last }: Sight, { current, unheard }: Concerned): Verdict | undefined {
   const { status, wanted, rule } = instance;
   const wantsNothing = status === "deleted" || (status === "active" && wanted?.targets.length === 0);
-  if (!wantsNothing || unheard.length > 0 || current.some((each) => each.status !== "withdrawn")) return undefined;
+  if (!wantsNothing || unheard.length > 0 || !current.every(isGone)) return undefined;
   if (heardRule(catalog, rule).ownsNothing) return undefined;
   const verdict = { type: "instance.withdrawn", version: [] } satisfies Partial<Verdict>;
   if (current.length > 0) return { ...verdict, catalog: newest(current.map(({ news }) => news?.reached?.catalog)) };
@@ -138,7 +141,7 @@ function recovery({ instance, catalog, last }: Sight, { current, unheard }: Conc
   const { status, wanted, rule } = instance;
   if (last?.type !== "instance.failed" && last?.type !== "instance.stuck") return undefined;
   if (status === "failed" || status === "waiting" || wanted?.targets.length) return undefined;
-  if (unheard.length > 0 || current.some((each) => each.status !== "withdrawn")) return undefined;
+  if (unheard.length > 0 || !current.every(isGone)) return undefined;
   const isReady = status === "active" && current.length === 0 && heardRule(catalog, rule).ownsNothing;
   return { type: isReady ? "instance.ready" : "mended", version: [], catalog: Infinity };
 }
@@ -181,9 +184,19 @@ function eventOf({ term, input, reason }: Instance): NoticeData["event"] {
 function clusterOf(catalog: Catalog, delivery: Delivery): NoticeCluster {
   const { cluster, status, reason, unready, hidden, outputs, withdrawal } = delivery;
   const name = catalog.nameOf(cluster);
+  if (awaitsRemoval(delivery)) return { name, status: "terminating", reason: whyNotGone(delivery) };
   if (status === "withdrawn") return { name, status, reason: withdrawal === "leave" ? LEFT : null };
   if (status !== "delivered") return { name, status, reason: reasonToTell(reason) };
   if (!unready) return { name, status, reason: null, ...(outputs && { outputs }) };
   const message = `not ready: ${textWithoutHidden(unready.message, hidden)}`;
   return { name, status: "not-ready", reason: { code: reason?.code ?? "NotReadyYet", message } };
+}
+
+function whyNotGone({ terminating = [], hidden }: Delivery): NoticeReason {
+  const [first, ...others] = terminating.map(objectKey);
+  const objects = others.length > 0 ? `${first} and ${others.length} more` : first;
+  return {
+    code: "Terminating",
+    message: textWithoutHidden(`${objects}: deleted, and not known to be gone yet`, hidden),
+  };
 }

@@ -70,12 +70,15 @@ export function hiddenAsFound(inventory: Owned[]): Hidden {
  * the record has it, unless the render gives it again and so knows better.
  */
 export function hiddenAfter(
-  { hidden, inventory, recheck, changes, secret }: Delivery,
+  { hidden, inventory, recheck, terminating = [], changes, secret }: Delivery,
   secrecy: SecrecyRecord,
   objects: () => ObjectRef[],
 ): Hidden | undefined {
   if (!secret && !secrecy.sawSecret) return undefined;
-  const names = [...[...inventory, ...(recheck?.names ?? [])].map(objectKey), ...changes.map(({ object }) => object)];
+  const names = [
+    ...[...inventory, ...(recheck?.names ?? []), ...terminating].map(objectKey),
+    ...changes.map(({ object }) => object),
+  ];
   const rendered = new Set(objects().map(objectKey));
   const kept = [...(hidden ?? []), ...hiddenAsFound(inventory)].filter(
     ([text]) => !rendered.has(text) && names.some((name) => name.includes(text)),

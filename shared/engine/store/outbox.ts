@@ -2,6 +2,7 @@
 
 import { hashOf } from "../../model/hash.ts";
 import type { Notice, NoticeType } from "../../model/notification.ts";
+import type { ObjectRef } from "../../model/objects.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Key } from "../../model/store.ts";
 
@@ -49,6 +50,11 @@ export interface DeliveryNews {
   reached: { version: string; catalog: number } | undefined;
   /** Since when the delivery has waited, been in conflict, or not been ready. */
   waitingSince: number | undefined;
+}
+
+/** An object whose deletion a cluster has accepted. It has a `uid` once the cluster has shown that it is still there. */
+export interface Terminating extends ObjectRef {
+  uid?: string;
 }
 
 export const OUTBOX_PARTITIONS = {

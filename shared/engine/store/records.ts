@@ -19,7 +19,7 @@ import type { Withdrawal } from "../../model/rule.ts";
 import type { ClusterChange, DeliveryStatus, InstanceStatus } from "../../model/status.ts";
 import type { Trace } from "../../model/trace.ts";
 import type { DeliveryPast, InstancePast } from "./journal.ts";
-import type { DeliveryNews, Entered, HeardRule } from "./outbox.ts";
+import type { DeliveryNews, Entered, HeardRule, Terminating } from "./outbox.ts";
 
 /** Per identity, the greatest wins. */
 export interface Order {
@@ -172,6 +172,8 @@ interface LastAttempt {
   rebuilds?: number | undefined;
   /** Names that an unfinished attempt may yet create. */
   recheck?: { at: number; names: Owned[] } | undefined;
+  /** What it has deleted, and has not seen gone. Only a rule that a Notification hears of has this. */
+  terminating?: Terminating[] | undefined;
   /** Only while the delivery is pending, between two calls of an attempt that outlasts one call. */
   progress?: DeliveryProgress | undefined;
 }
