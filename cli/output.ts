@@ -3,12 +3,13 @@ import { withShortTexts } from "../shared/helpers/shorten.ts";
 import { stringifyJson } from "../shared/model/json.ts";
 
 export interface OutputOptions {
-  output: "text" | "json";
+  output: "text" | "json" | "markdown";
 }
 
-export function outputOption(): Option {
+/** `more` are the formats that only this command has. */
+export function outputOption(...more: string[]): Option {
   return new Option("-o, --output <format>", "how to print the result")
-    .choices(["text", "json"])
+    .choices(["text", "json", ...more])
     .default("text")
     .env("FAIRLEAD_OUTPUT");
 }

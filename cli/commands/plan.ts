@@ -20,6 +20,7 @@ interface PlanOptions extends OutputOptions {
   to?: string;
   token?: string;
   add?: boolean;
+  asFiles?: boolean;
   header?: HookHeaders;
 }
 
@@ -78,13 +79,16 @@ export function addPlan(program: Command): void {
     )
     .addOption(tokenOption())
     .option("--add", "with --to: add these files to those in force, instead of replacing them")
-    .addOption(outputOption());
+    .option("--as-files", "with --to, where rules come from Git: take these for its --rules, not for the next commit")
+    .addOption(outputOption("markdown"));
   withLimits(withDelivery(command)).action(async (options: PlanOptions) => {
     const { to } = options;
     if (to !== undefined) {
       return (await import("../plan-remote.ts")).planRemote({ ...options, to }, inputs, settingsOf(command).limits);
     }
     if (options.add) command.error("error: --add needs --to");
+    if (options.asFiles) command.error("error: --as-files needs --to");
+    if (options.output === "markdown") command.error("error: -o markdown needs --to");
     const { compileFiles } = await import("../../shared/system/files.ts");
     const { planOffline } = await import("../../shared/system/offline.ts");
     const { resolveName } = await import("../../shared/operations/reports.ts");

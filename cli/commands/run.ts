@@ -6,6 +6,7 @@ import { type Command, Option } from "commander";
 import { isLoopback } from "../../shared/adapters/http/access.ts";
 import type { Management } from "../../shared/system/catalog-files.ts";
 import type { LogLevel } from "../../shared/system/log.ts";
+import { type RulesGitOptions, rulesRepositoryOf, withRulesGit } from "../rules-git.ts";
 import {
   DEFAULT_LISTEN,
   flagOption,
@@ -18,7 +19,7 @@ import {
 import { type StateOptions, stateOpener, withStateOptions } from "../state.ts";
 import type { TokenOptions } from "../tokens.ts";
 
-interface RunOptions extends TokenOptions, StateOptions {
+interface RunOptions extends TokenOptions, StateOptions, RulesGitOptions {
   rules?: string[];
   managementKubeconfig?: string;
   managementInCluster?: boolean;
@@ -79,11 +80,12 @@ export function addRun(program: Command): void {
     )
     .addOption(logLevelOption());
 
-  withSettings(withStateOptions(command)).action(async (options: RunOptions) => {
+  withSettings(withStateOptions(withRulesGit(command))).action(async (options: RunOptions) => {
     const { rules = [], listen } = options;
     const management = managementOf(command, options);
-    if (!management && rules.length === 0)
-      command.error("error: give --rules, --management-kubeconfig or --management-in-cluster");
+    const rulesRepository = await rulesRepositoryOf(command, options);
+    if (!management && !rulesRepository && rules.length === 0)
+      command.error("error: give --rules, --management-kubeconfig or --management-in-cluster, or else --rules-git");
     const openState = stateOpener(command, options);
     const tokens = await (await import("../tokens.ts")).tokensOf(options);
     if (tokens.length === 0 && !isLoopback(listen.host)) {
@@ -104,6 +106,7 @@ export function addRun(program: Command): void {
     const system = await startSystem({
       rules,
       management,
+      rulesRepository,
       state,
       listen,
       tokens,

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { counted } from "../../shared/model/counted.ts";
+import { describeRepository } from "../../shared/model/rules-repository.ts";
 import {
   type ClusterStatus,
   failingWatches,
@@ -35,6 +36,8 @@ function statusLines(status: Status): string[] {
     ...(status.importing ? ['An import has not ended, and nothing goes on until "fairlead state import" does.'] : []),
     verdictOf(status),
     `Catalog ${catalog.number} is in force, with ${counted(catalog.warnings.length, "warning")}.`,
+    ...(catalog.git ? describeRepository(catalog.git) : []),
+    ...(catalog.git?.unmarked ? [`A commit status could not be set: ${catalog.git.unmarked.message}.`] : []),
     `Queued: ${inQueue(queued.events, "event", "events")}, ${inQueue(queued.deliveries, "delivery", "deliveries")}. Dead letters: ${deadLetters}.`,
     ...tableOf(
       ["RULE", "STATE", "INSTANCES", "DELIVERIES"],
@@ -69,6 +72,8 @@ function verdictOf(status: Status): string {
     status.faults && "a queue or the store is out of use",
     status.importing && "an import has not ended",
     catalog.rejected.length > 0 && "an edit was rejected",
+    catalog.git?.unreadable && "the repository of rules cannot be read",
+    catalog.git?.unmarked && "a commit status could not be set",
     some(working("failing"), "rule", "failing"),
     some((status.webhooks ?? []).filter(({ reason }) => reason).length, "Webhook", "refusing every request"),
     some(being("unreachable"), "cluster", "unreachable"),

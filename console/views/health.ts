@@ -138,7 +138,8 @@ function ruleCard(summary: RuleSummary): HTMLElement {
 function hindrancesOf(summary: Summary): Child[] {
   const { holds, deadLetters, paused, importing, faults, catalog, suspended } = summary;
   const link = (view: string, text: string): HTMLElement => h("a", { href: href(view), key: `to ${view}` }, text);
-  const inBanner = paused || importing || faults || catalog.rejected.length + suspended.length > 0;
+  const inBanner =
+    paused || importing || faults || catalog.git?.unreadable || catalog.rejected.length + suspended.length > 0;
   return [
     inBanner && notice("plain", "Not everything goes on: see the top of the page."),
     summary.webhooks?.some(({ reason }) => reason) && notice("bad", "A Webhook refuses every request: see below."),

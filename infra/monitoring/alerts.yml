@@ -90,6 +90,14 @@ groups:
           summary: A watch in {{ $labels.cluster }} fails.
           description: Rules do not hear of changes there. Health in the console has the reason.
 
+      - alert: FairleadRulesRepositoryUnreadable
+        expr: max by (job) (fairlead_rules_repository_unreadable) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The repository of rules cannot be read, so no push takes effect.
+          description: The last good commit stays in force. "fairlead status" gives the cause.
+
       - alert: FairleadCatalogRejected
         expr: max by (job) (fairlead_catalog_rejected) > 0
         for: 5m

@@ -3,7 +3,12 @@ import type { Remote } from "../model/git.ts";
 
 /** A remote with the credentials in a Secret, under the keys that Flux or Argo CD would read. */
 export function remoteWith(url: string, secret: Document | undefined): Remote {
-  const entries = new Map(secret ? entriesOf(secret).map(({ key, text }) => [key, text.trim()]) : []);
+  return remoteFrom(url, secret ? entriesOf(secret) : []);
+}
+
+/** The same, from the Secret's entries. */
+export function remoteFrom(url: string, given: { key: string; text: string }[]): Remote {
+  const entries = new Map(given.map(({ key, text }) => [key, text.trim()]));
   const text = (...keys: string[]): string | undefined => keys.map((key) => entries.get(key)).find(Boolean);
   const [id, installation = "", privateKey = ""] = [
     "githubAppID",

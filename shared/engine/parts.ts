@@ -8,6 +8,7 @@ import type { Destination } from "../model/destination.ts";
 import type { Keyring } from "../model/keyring.ts";
 import type { Queue } from "../model/queue.ts";
 import type { RuleKind } from "../model/rule-kind.ts";
+import type { RulesRepository } from "../model/rules-repository.ts";
 import type { Provider } from "../model/service.ts";
 import type { Store } from "../model/store.ts";
 import type { Log, Metrics } from "../model/telemetry.ts";
@@ -31,6 +32,7 @@ export interface Parts {
   /** Given where the process that publishes the files also delivers, so that it refuses what it could not deliver. */
   hasProgram?: (program: Program) => boolean;
   getJson?: JsonGetter;
+  rulesRepository?: RulesRepository | undefined;
   /** Offline, the objects that stand for each cluster's. */
   offlineClusters?: OfflineClusters;
   marks: Marks;

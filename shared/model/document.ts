@@ -3,7 +3,7 @@ import { isSecret, type ObjectRef } from "./objects.ts";
 import type { Location, Position } from "./problem.ts";
 
 export interface SourceFile {
-  /** Absolute. */
+  /** Absolute, or from the root of the repository that it is in. */
   path: string;
   text: string;
 }
@@ -12,11 +12,18 @@ export interface SourceFile {
 export interface Document {
   ref: ObjectRef;
   object: JsonObject;
-  /** It came from the management cluster, not from a file. */
+  /** It came from the management cluster or from Git, and so is trusted less than the operator's files. */
   live?: boolean;
+  /** It is `live` and came from Git. */
+  pushed?: boolean;
   /** The place of a value or, given `inner`, of a position within that string. */
   locate(path: Path, inner?: Position): Location;
   locateKey(path: Path): Location;
+}
+
+/** Whether it is an object of the management cluster. */
+export function isInCluster({ live, pushed }: Document): boolean {
+  return live === true && !pushed;
 }
 
 /** Takes the problems of one document. */

@@ -15,6 +15,8 @@ export interface Remote {
   insecure?: boolean | undefined;
   sshKey?: string | undefined;
   knownHosts?: string | undefined;
+  /** The configuration of `ssh` is not read, since it may name the keys of this machine. */
+  withoutSshConfig?: boolean | undefined;
   /** A GitHub App, whose installation token stands in for the password. An empty `installation` is looked up. */
   app?: { id: string; installation: string; privateKey: string; api?: string | undefined } | undefined;
 }
@@ -34,6 +36,8 @@ export interface Tree {
   writable(path: string): Promise<boolean>;
   /** The file at `path` or all below that folder, by their paths from the root, which is "". */
   files(path: string): Promise<Files>;
+  /** The paths of the symbolic links and submodules there. */
+  links(path: string): Promise<string[]>;
 }
 
 export interface Change {
@@ -176,6 +180,16 @@ export function parseRemote(url: string): URL | undefined {
 
 function projectPath({ pathname }: URL): string {
   return pathname.replace(/^\/+(~\/)?/, "").replace(/(\.git)?\/*$/, "");
+}
+
+const KNOWN_HOSTS = new Map<string, ForgeType>([
+  ["github.com", "github"],
+  ["gitlab.com", "gitlab"],
+]);
+
+/** Undefined for a host whose name does not tell. */
+export function forgeAt(url: string): ForgeType | undefined {
+  return KNOWN_HOSTS.get(parseRemote(url)?.hostname ?? "");
 }
 
 /** Where each host serves its API, unless `api` says otherwise. */

@@ -136,6 +136,8 @@ export interface PreviewRequest {
   files: SourceFile[];
   /** The files are added to those in force, instead of replacing them. */
   add: boolean;
+  /** Where rules come from Git, the files stand for its next commit. This has them stand for the operator's files. */
+  asFiles?: boolean | undefined;
   events: JsonObject[];
   /** Where the events happen, unless they say. */
   cluster?: string | undefined;

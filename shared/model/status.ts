@@ -5,6 +5,7 @@ import type { ObjectChange } from "./destination.ts";
 import type { HookStatus } from "./hook.ts";
 import { isPlatformFault } from "./platform-fault.ts";
 import type { Problem, Reason } from "./problem.ts";
+import type { RepositoryStatus } from "./rules-repository.ts";
 
 export type InstanceStatus = "active" | "waiting" | "failed" | "deleted";
 
@@ -108,7 +109,7 @@ export type Overview = Omit<Status, "rules"> & { stuck: StuckCounts };
 
 export interface Status {
   /** `rejected` holds the errors of a newer edit that was not taken. */
-  catalog: { number: number; warnings: Problem[]; rejected: Problem[] };
+  catalog: { number: number; warnings: Problem[]; rejected: Problem[]; git?: RepositoryStatus | undefined };
   paused: boolean;
   /** Nothing is written to any cluster. */
   dryRun?: boolean | undefined;

@@ -3,6 +3,7 @@ import { standingOf, subscriptionsOf, triggersOf } from "../engine/catalog/roles
 import type { Context } from "../engine/context.ts";
 import { isDryRun } from "../engine/deliver/dry-run.ts";
 import { entriesWithId, entryOf } from "../engine/evaluate/journal.ts";
+import { repositoryStatus } from "../engine/repository/standing.ts";
 import type { JournalEntry } from "../engine/store/journal.ts";
 import type { Instance } from "../engine/store/records.ts";
 import { groupIdOf, instanceId, KEYS, PARTITIONS, TAGS } from "../engine/store/tables.ts";
@@ -10,6 +11,7 @@ import { hasDecision } from "../engine/sweep/tasks.ts";
 import { PASSED_ON } from "../model/decision.ts";
 import type { ExplainQuery, Explanation } from "../model/explanation.ts";
 import { OperationError } from "../model/operations.ts";
+import { describeRepository } from "../model/rules-repository.ts";
 import type { View } from "./event-log.ts";
 import { eventReport } from "./event-report.ts";
 import { explainObject } from "./explain-object.ts";
@@ -74,6 +76,7 @@ export async function explain(ctx: Context, query: ExplainQuery): Promise<Explan
     instances.map((each) => each.identity.group && hasDecision(ctx, each.rule, each.identity.group)),
   );
   const latest = entries.sort((a, b) => a.lastReceived.localeCompare(b.lastReceived));
+  const git = await repositoryStatus(ctx, catalog);
   return {
     events: await Promise.all(latest.map((entry) => eventReport(ctx, view, entry, latest))),
     history: [],
@@ -84,6 +87,7 @@ export async function explain(ctx: Context, query: ExplainQuery): Promise<Explan
     delivery: catalog.revision.source.delivery ?? "direct",
     notes: [
       ...(isDryRun(ctx, catalog.revision) ? ["This is a dry run: nothing is written to any cluster."] : []),
+      ...(git ? describeRepository(git.status) : []),
       ...notes,
       ...(await Promise.all(instances.map((each) => describeNotices(ctx, catalog, each)))).flat(),
       ...(shown.isFull ? [`Only the first ${MOST_INSTANCES} instances are shown.`] : []),

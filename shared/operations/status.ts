@@ -8,6 +8,7 @@ import { isDryRun } from "../engine/deliver/dry-run.ts";
 import { ownPauseOf } from "../engine/deliver/parking.ts";
 import { outagesOf } from "../engine/outages.ts";
 import { isRestrained } from "../engine/reader/runaways.ts";
+import { repositoryStatus } from "../engine/repository/standing.ts";
 import type { Controls } from "../engine/store/records.ts";
 import { KEYS, PARTITIONS } from "../engine/store/tables.ts";
 import { brokerTroubles } from "../engine/watch/broker-status.ts";
@@ -85,10 +86,11 @@ async function outline(ctx: Context): Promise<Omit<Status, "rules" | "deadLetter
       causes.add(messageOf(error));
       return null;
     });
-  const [events, deliveries, clusters] = await Promise.all([
+  const [events, deliveries, clusters, git] = await Promise.all([
     depthOf(ctx.queues.events),
     depthOf(ctx.queues.deliveries),
     clusterStatuses(ctx, catalog, controls),
+    repositoryStatus(ctx, catalog),
   ]);
   const faults: Reason[] = [...causes].map((message) => ({ code: PLATFORM_FAULT, message }));
   const inForce = new Set([
@@ -100,7 +102,10 @@ async function outline(ctx: Context): Promise<Omit<Status, "rules" | "deadLetter
     catalog: {
       number: catalog.number,
       warnings: catalog.revision.problems,
-      rejected: [...(rejection?.value.problems ?? []), ...(catalog.revision.source.rejected ?? [])],
+      rejected: [rejection?.value.problems, git?.errors, catalog.revision.source.rejected].flatMap(
+        (each) => each ?? [],
+      ),
+      ...(git && { git: git.status }),
     },
     paused: controls.pausedAll,
     ...(isDryRun(ctx, catalog.revision) && { dryRun: true }),

@@ -1,7 +1,10 @@
 import { QUIET_MS, watchFiles } from "../adapters/files/watch.ts";
-import { publishFiles } from "../engine/catalog/publish.ts";
+import { publishFiles, runningCatalog } from "../engine/catalog/publish.ts";
 import { reportFault } from "../engine/consume.ts";
 import type { Context } from "../engine/context.ts";
+import { poll as pollRepository } from "../engine/repository/poll.ts";
+import { askForMarks, askForPoll, isSameLocation } from "../engine/repository/tasks.ts";
+import { closeToOlderVersions } from "../engine/store/upgrade.ts";
 import { sleep } from "../helpers/concurrency.ts";
 import type { SourceFile } from "../model/document.ts";
 import { hashOf } from "../model/hash.ts";
@@ -26,6 +29,19 @@ function managementFile(way: Management): SourceFile {
 }
 
 /**
+ * A start waits for a repository only where no commit of it is in force: events would meanwhile find no rule. If the
+ * repository is down or its commit has errors, the start goes on without.
+ */
+async function takeFirstCommit(ctx: Context, files: SourceFile[]): Promise<void> {
+  const { rulesRepository: repository } = ctx;
+  if (!repository) return;
+  await closeToOlderVersions(ctx);
+  const inForce = (await runningCatalog(ctx))?.revision.source.git?.commit;
+  if (isSameLocation(inForce?.from, repository.location)) return;
+  await pollRepository(ctx, repository, ctx.now(), { files, follows: repository.location });
+}
+
+/**
  * Publishes the files now and after each change, until `stop` aborts. Broken files stop a first start only:
  * after that there is a last good catalog to run on. Gives the function that waits for its end.
  */
@@ -36,25 +52,34 @@ export async function followFiles(
 ): Promise<() => Promise<void>> {
   let outputs: string[] = [];
   let published = "";
+  /** Until these files have been in force once, they bring this process's choice of a repository with them. */
+  let isSetUp = false;
+  /** Files that were rejected are tried again after each commit, since they may have clashed with the one before. */
+  let rejectedBeside: string | undefined;
+  const commitInForce = (): string => ctx.catalogs.latest?.revision.source.git?.commit?.id ?? "";
   const load = async (): Promise<void> => {
     const read = await readCatalogFiles(paths, ctx.settings.limits);
     outputs = read.outputs;
     // Only a change here is published, or replicas whose files differ would take turns for ever.
     const version = hashOf(read);
-    if (version === published) return;
+    if (version === published && (rejectedBeside ?? commitInForce()) === commitInForce()) return;
     if (published) {
       // A poll may have caught the files half written.
       await sleep(QUIET_MS, stop);
       if (hashOf(await readCatalogFiles(paths, ctx.settings.limits)) !== version) return load();
     }
-    const errors = await publishFiles(ctx, {
-      ...read,
-      files: [...(management ? [managementFile(management)] : []), ...read.files],
-    });
+    const { problems } = read;
+    const files = [...(management ? [managementFile(management)] : []), ...read.files];
+    if (!published && problems.length === 0) await takeFirstCommit(ctx, files);
+    const follows = ctx.rulesRepository?.location ?? null;
+    const errors = await publishFiles(ctx, { files, problems, ...(!isSetUp && { follows }) });
     published = version;
+    isSetUp ||= errors.length === 0;
+    rejectedBeside = errors.length > 0 ? commitInForce() : undefined;
     if (errors.length > 0 && !(await ctx.catalogs.reload().catch(() => undefined))) throw new CatalogError(errors);
   };
   await load();
+  if (ctx.rulesRepository) await Promise.all([askForPoll(ctx), askForMarks(ctx)]);
   if (paths.length === 0) return async () => {};
 
   let reloading = Promise.resolve();

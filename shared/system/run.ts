@@ -18,6 +18,7 @@ import { createIngest } from "../engine/ingest/index.ts";
 import { outagesOf } from "../engine/outages.ts";
 import type { Settings } from "../engine/settings.ts";
 import { Timekeeper } from "../engine/timekeeper.ts";
+import type { RulesRepository } from "../model/rules-repository.ts";
 import type { Log } from "../model/telemetry.ts";
 import { createEventFinder } from "../operations/find-event.ts";
 import { createOperations } from "../operations/index.ts";
@@ -32,6 +33,7 @@ import { startWorkers } from "./workers.ts";
 export interface RunOptions {
   rules: string[];
   management?: Management | undefined;
+  rulesRepository?: RulesRepository | undefined;
   state: State;
   listen: { host: string; port: number };
   tokens: Token[];
@@ -53,6 +55,7 @@ const GRACE_MS = 5000;
 export async function startSystem({
   rules,
   management,
+  rulesRepository,
   state,
   listen,
   tokens,
@@ -76,6 +79,7 @@ export async function startSystem({
       log,
       metrics,
       hasProgram,
+      rulesRepository,
       signal: halting.signal,
     },
     state.queueUrls,

@@ -83,6 +83,7 @@ export class SimulatedGit {
     return {
       commit,
       file: async (path) => files.get(path),
+      links: async () => [],
       writable: async () => true,
       files: async (path) => new Map([...files].filter(([name]) => name.startsWith(path))),
     };

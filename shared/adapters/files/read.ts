@@ -19,8 +19,18 @@ export function decodeText(bytes: Uint8Array): string {
 }
 
 /** Hidden entries are left out, which covers the `..data` links of a mounted ConfigMap. */
-function isYamlFile(name: string, withTests: boolean): boolean {
+export function isYamlFile(name: string, withTests: boolean): boolean {
   return /^[^.].*\.ya?ml$/i.test(name) && (withTests || !/\.test\.ya?ml$/i.test(name));
+}
+
+/** Whether a folder of this name is left out. */
+export function isPassedOver(name: string): boolean {
+  return /^(\.|node_modules$)/.test(name);
+}
+
+/** Whether fairlead wrote this text into a cluster's folder. */
+export function isDelivered(text: string): boolean {
+  return DELIVERED.test(text) && !/^ {2}uid: /m.test(text);
 }
 
 export function isWithin(path: string, folder: string): boolean {
@@ -57,14 +67,14 @@ export async function readRuleFiles(
         visited.add(real);
         const entries = (await readdir(path, { withFileTypes: true })).sort((a, b) => (a.name < b.name ? -1 : 1));
         const wanted = entries.filter((entry) =>
-          entry.isFile() ? isYamlFile(entry.name, withTests) : !/^(\.|node_modules$)/.test(entry.name),
+          entry.isFile() ? isYamlFile(entry.name, withTests) : !isPassedOver(entry.name),
         );
         queue.push(...wanted.map(({ name }) => join(path, name)));
       } else if (named.includes(path) || isYamlFile(basename(path), withTests)) {
         visited.add(real);
         const file = { path, text: await readText(path) };
         // The folder of a cluster that has left the files still holds what was delivered there.
-        if (!named.includes(path) && DELIVERED.test(file.text) && !/^ {2}uid: /m.test(file.text)) continue;
+        if (!named.includes(path) && isDelivered(file.text)) continue;
         files.push(file);
         outputs.push(...outputsOf(file));
       }

@@ -69,22 +69,23 @@ export class Snapshot implements Tree {
 
   async files(path: string): Promise<Files> {
     const files = new Map<string, Buffer>();
-    // A small pack can name one folder or file a billion times.
-    const left = { bytes: MAX_BYTES, entries: MAX_ENTRIES };
-    const visit = async (name: string, entry: TreeEntry): Promise<void> => {
-      const content = isFile(entry) ? (await this.#object(entry.id)).content : undefined;
-      if (content) files.set(name, content);
-      left.bytes -= content?.length ?? 0;
-      if (left.bytes < 0 || left.entries-- === 0)
-        throw new ArtifactError("Invalid", `${path || "the commit"} holds more than 100 MiB or 100,000 files`);
-      for (const child of isFolder(entry) ? await this.#folder(entry.id) : []) {
-        const step = child.name.toString();
-        if (!/^\.\.?$|[/\\]/.test(step)) await visit(name ? `${name}/${step}` : step, child);
-      }
-    };
-    const start = await this.#find(path);
-    if (start) await visit(path, start);
+    let bytes = 0;
+    await this.#walk(path, async (name, entry) => {
+      if (!isFile(entry)) return;
+      const { content } = await this.#object(entry.id);
+      files.set(name, content);
+      bytes += content.length;
+      if (bytes > MAX_BYTES) throw tooLarge(path);
+    });
     return files;
+  }
+
+  async links(path: string): Promise<string[]> {
+    const links: string[] = [];
+    await this.#walk(path, async (name, entry) => {
+      if (!isFile(entry) && !isFolder(entry)) links.push(name);
+    });
+    return links;
   }
 
   async holds(files: Change["files"]): Promise<boolean> {
@@ -142,6 +143,21 @@ export class Snapshot implements Tree {
     return add(treeOf(entries));
   }
 
+  async #walk(path: string, take: (name: string, entry: TreeEntry) => Promise<void>): Promise<void> {
+    // A small pack can name one folder or file a billion times.
+    let entriesLeft = MAX_ENTRIES;
+    const visit = async (name: string, entry: TreeEntry): Promise<void> => {
+      if (entriesLeft-- === 0) throw tooLarge(path);
+      await take(name, entry);
+      for (const child of isFolder(entry) ? await this.#folder(entry.id) : []) {
+        const step = child.name.toString();
+        if (!/^\.\.?$|[/\\]/.test(step)) await visit(name ? `${name}/${step}` : step, child);
+      }
+    };
+    const start = await this.#find(path);
+    if (start) await visit(path, start);
+  }
+
   async #find(path: string): Promise<TreeEntry | undefined> {
     let entry: TreeEntry | undefined = { mode: FOLDER_MODE, name: Buffer.alloc(0), id: this.#root };
     for (const step of path ? path.split("/") : []) {
@@ -159,9 +175,14 @@ export class Snapshot implements Tree {
 
   async #object(id: string): Promise<GitObject> {
     const object = this.#objects.made.get(id) ?? (await this.#objects.pack.get(id));
-    if (!object) throw new ArtifactError("Invalid", `the commit cannot be read: the server left out its object ${id}`);
+    if (!object)
+      throw new ArtifactError("Unavailable", `the commit cannot be read: the server left out its object ${id}`);
     return object;
   }
+}
+
+function tooLarge(path: string): ArtifactError {
+  return new ArtifactError("Invalid", `${path || "the commit"} holds more than 100 MiB or 100,000 files`);
 }
 
 function entryNamed(entries: TreeEntry[], step: string): TreeEntry | undefined {

@@ -55,7 +55,8 @@ export function runOverSsh({ url, remote, service, ask, signal, maxBytes, timeou
     ];
     const command = `${service} '${path.replaceAll("'", "'\\''")}'`;
     const { HOME, PATH, SSH_AUTH_SOCK } = process.env;
-    const child = spawn(program, [...options.map((option) => `-o${option}`), "--", host, command], {
+    const config = remote.withoutSshConfig ? ["-F", "none"] : [];
+    const child = spawn(program, [...config, ...options.map((option) => `-o${option}`), "--", host, command], {
       env: { HOME, PATH, SSH_AUTH_SOCK },
       signal: AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]),
     });

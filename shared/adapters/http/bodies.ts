@@ -52,6 +52,7 @@ export const eventSchema: z.ZodType<JsonObject> = z.custom<JsonObject>(isObject,
 export const previewSchema: z.ZodType<PreviewRequest> = z.strictObject({
   files: z.array(z.strictObject({ path: z.string(), text: z.string() })),
   add: z.boolean().default(false),
+  asFiles: z.boolean().optional(),
   events: z.array(eventSchema).default([]),
   cluster: z.string().optional(),
 });

@@ -33,6 +33,7 @@ export function createPrometheus(ofKinds: KindCounter[]): Prometheus {
   const ready = gauge("cluster_ready", "1 for a cluster that can be delivered to.", "cluster");
   const watches = gauge("failing_watches", "Watches that the cluster refuses.", "cluster");
   const rejected = gauge("catalog_rejected", "1 while the newest edit of the catalog has errors.");
+  const unreadable = gauge("rules_repository_unreadable", "1 while the repository of rules cannot be read.");
   const approvals = gauge("approvals_waiting", "Rules whose change waits for approval.");
   const suspended = gauge("suspended_scripts", "Scripts that keep hitting their time limit.");
   const stuckDeliveries = gauge("stuck_deliveries", "Deliveries that wait, conflict or have failed.", "status");
@@ -43,6 +44,7 @@ export function createPrometheus(ofKinds: KindCounter[]): Prometheus {
     for (const [queue, depth] of Object.entries(overview.queued)) if (depth !== null) queued.set({ queue }, depth);
     letters.set(overview.deadLetters);
     rejected.set(Number(overview.catalog.rejected.length > 0));
+    unreadable.set(Number(overview.catalog.git?.unreadable !== undefined));
     approvals.set(overview.holds.length);
     suspended.set(overview.suspended.length);
     for (const status of overview.clusters) {
@@ -61,7 +63,7 @@ export function createPrometheus(ofKinds: KindCounter[]): Prometheus {
       for (const part of ["store", "queue", "disk"] as const) outages.set({ part }, Number(outOfUse.includes(part)));
       for (const labelled of [queued, ready, watches, stuckDeliveries, stuckInstances]) labelled.reset();
       if (overview) show(overview);
-      else for (const plain of [letters, rejected, approvals, suspended]) plain.remove();
+      else for (const plain of [letters, rejected, unreadable, approvals, suspended]) plain.remove();
       return new Response(await registry.metrics(), { headers: { "content-type": registry.contentType } });
     },
   };

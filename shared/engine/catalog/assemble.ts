@@ -6,6 +6,7 @@ import type { Context } from "../context.ts";
 import { admit } from "../management/admit.ts";
 import { type Observation, objectsOf, referredBy } from "../management/read.ts";
 import type { CatalogSource } from "../store/records.ts";
+import type { GitSource } from "../store/repository.ts";
 import { PARTITIONS } from "../store/tables.ts";
 import { choose } from "./cluster-sets.ts";
 import { showsVersion } from "./clusters.ts";
@@ -21,9 +22,11 @@ export interface Ingredients {
   /** New files bring this process's settings with them. */
   files: SourceFile[] | undefined;
   observation: Observation | undefined;
+  /** What is to come from Git, unless that stays as it is. Null is nothing. */
+  git?: GitSource | null;
 }
 
-/** The next revision, from the files, the management cluster, and what probes found and rules fetched. It is `running` if nothing differs. */
+/** The next revision, from the files, Git, the management cluster, and what probes found and rules fetched. It is `running` if nothing differs. */
 export async function assemble(ctx: Context, ingredients: Ingredients): Promise<Revision> {
   // What probes found is a row for each cluster, which many catalogs have no use for.
   if (ingredients.running && !followsProbes(ingredients.running)) {
@@ -41,12 +44,13 @@ type Probed = { versions: CatalogSource["versions"]; down: Set<string> };
 
 async function assembleWith(
   ctx: Context,
-  { running, previous, files, observation }: Ingredients,
+  { running, previous, files, observation, git = previous?.git }: Ingredients,
   { versions, down }: Probed,
 ): Promise<Revision> {
   const { delivery, dryRun } = files ? ctx.settings : (previous ?? {});
   const base: CatalogSource = {
     files: files ?? previous?.files ?? [],
+    ...(git && { git }),
     versions,
     fetched: await fetchedSince(ctx, running, previous),
     ...(previous?.selections && { selections: previous.selections }),

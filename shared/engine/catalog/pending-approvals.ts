@@ -73,7 +73,8 @@ function withCause(impact: Impact, cause: PendingApproval["cause"]): Impact {
  * there without any edit, and an object that is deleted there is an order.
  */
 function wasEdited(before: Revision, after: Revision): boolean {
-  if (hashOf(before.source.files) !== hashOf(after.source.files)) return true;
+  const filesOf = ({ source }: Revision): string => hashOf([source.files, source.git?.commit?.files ?? []]);
+  if (filesOf(before) !== filesOf(after)) return true;
   return [...after.documents].some(([key, { ref, object }]) => {
     const earlier = before.documents.get(key);
     return earlier !== undefined && !FLEET_KINDS.has(ref.kind) && hashOf(earlier.object) !== hashOf(object);

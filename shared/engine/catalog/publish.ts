@@ -1,12 +1,15 @@
 import type { SourceFile } from "../../model/document.ts";
+import { hashOf } from "../../model/hash.ts";
 import { describeLosses } from "../../model/losses.ts";
 import { describeReason, errorsOf, type Problem } from "../../model/problem.ts";
+import type { RulesLocation } from "../../model/rules-repository.ts";
 import { recordLeavers } from "../clusters/records.ts";
 import type { Context } from "../context.ts";
 import { Observation } from "../management/read.ts";
 import { announceFiles } from "../notify/surroundings.ts";
 import { LEASED_ELSEWHERE } from "../store/lease.ts";
-import type { CatalogHead, DeletionCounts } from "../store/records.ts";
+import type { CatalogHead, CatalogSource, DeletionCounts } from "../store/records.ts";
+import type { GitSource, TakenCommit } from "../store/repository.ts";
 import type { Stored } from "../store/table.ts";
 import { KEYS } from "../store/tables.ts";
 import { closeToOlderVersions } from "../store/upgrade.ts";
@@ -20,7 +23,7 @@ import type { Revision } from "./revision.ts";
 import { givingUpOnSilence } from "./silent-management.ts";
 import { continueWeighing, UnweighableError } from "./weighing.ts";
 
-/** The origin of every edit that does not come with files. */
+/** The origin of every edit that comes neither with files nor with a commit. */
 export const MANAGEMENT_ORIGIN = "management";
 
 export interface Files {
@@ -29,15 +32,28 @@ export interface Files {
   problems: Problem[];
   /** For files that are packaged with the functions: when that was. */
   packagedAt?: number;
+  /** From a process that starts: the repository to follow from now on, or null for none. */
+  follows?: RulesLocation | null;
+}
+
+/** What a process starts with. */
+export interface Setup {
+  files: SourceFile[];
+  follows: RulesLocation;
+}
+
+/** What an edit replaces. One that replaces nothing takes in what probes have found and the management cluster holds. */
+interface Edit extends Partial<Omit<Files, "problems">> {
+  commit?: TakenCommit;
 }
 
 /**
  * Puts these files in force, unless they have an error: then it records why, and the last good catalog stays.
  * Gives the errors. Files of an older package than the one in force change nothing.
  */
-export async function publishFiles(ctx: Context, { files, problems, packagedAt }: Files): Promise<Problem[]> {
+export async function publishFiles(ctx: Context, { problems, ...edit }: Files): Promise<Problem[]> {
   await closeToOlderVersions(ctx);
-  const errors = problems.length > 0 ? problems : await publish(ctx, files, packagedAt);
+  const errors = problems.length > 0 ? problems : await publish(ctx, edit);
   if (errors === "outdated") {
     ctx.log.warn({}, "the rules in force are from a newer package, so these are not published");
     return [];
@@ -55,21 +71,36 @@ export async function publishFiles(ctx: Context, { files, problems, packagedAt }
   return errors;
 }
 
+/** Puts a commit in force, unless it has errors, which it gives, or another commit has come first. */
+export async function publishCommit(ctx: Context, commit: TakenCommit, setup?: Setup): Promise<Problem[] | "outdated"> {
+  const result = await publish(ctx, { ...setup, commit });
+  if (result === LEASED_ELSEWHERE) return "outdated";
+  return result === "incomplete" ? [] : result;
+}
+
 /**
  * Publishes the same files again with what probes have found and what the management cluster holds now.
  * False when some of that could not be read, or when another call is still at it.
  */
 export async function publishVersions(ctx: Context): Promise<boolean> {
-  const result = await publish(ctx, undefined, undefined);
+  const result = await publish(ctx, {});
   return result !== "incomplete" && result !== LEASED_ELSEWHERE;
 }
 
 /** Undefined also where the stored catalog does not compile here. */
-function runningCatalog(ctx: Context): Promise<Catalog | undefined> {
+export function runningCatalog(ctx: Context): Promise<Catalog | undefined> {
   return ctx.catalogs.reload().catch((error: unknown) => {
     if (!(error instanceof StaleCatalogFault)) throw error;
     return undefined;
   });
+}
+
+/** The source of the catalog in force, also where that does not compile here. */
+export async function sourceInForce(ctx: Context): Promise<{ revision: string; source: CatalogSource } | undefined> {
+  const running = (await runningCatalog(ctx))?.revision;
+  if (running) return { revision: running.id, source: running.source };
+  const head = await ctx.tables.head.get(KEYS.head);
+  return head && (await ctx.tables.sources.get(KEYS.source(head.value.revision)))?.value;
 }
 
 /** The errors that keep a revision from being published, or what else there is to know. */
@@ -86,19 +117,14 @@ interface Proposal {
   said: Problem[];
 }
 
-/** Without `given`, it takes the files that are in force. */
-async function publish(
-  ctx: Context,
-  given: SourceFile[] | undefined,
-  packaged: number | undefined,
-): Promise<Result | typeof LEASED_ELSEWHERE> {
-  const first = await propose(ctx, given, packaged);
+async function publish(ctx: Context, edit: Edit): Promise<Result | typeof LEASED_ELSEWHERE> {
+  const first = await propose(ctx, edit);
   if (!isProposal(first)) return first;
-  const edit = { origin: given ? `files/${packaged}` : MANAGEMENT_ORIGIN, revision: first.revision.id };
+  const origin = edit.commit ? "git" : edit.files ? `files/${edit.packagedAt}` : MANAGEMENT_ORIGIN;
   try {
-    return await continueWeighing(ctx, edit, async (counts) => {
+    return await continueWeighing(ctx, { origin, revision: first.revision.id }, async (counts) => {
       let next: Proposal | Result = first;
-      while (isProposal(next)) next = (await enact(ctx, next, counts)) ?? (await propose(ctx, given, packaged));
+      while (isProposal(next)) next = (await enact(ctx, next, counts)) ?? (await propose(ctx, edit));
       return next;
     });
   } catch (error) {
@@ -111,11 +137,17 @@ function isProposal(result: Proposal | Result): result is Proposal {
   return typeof result === "object" && "revision" in result;
 }
 
-async function propose(
-  ctx: Context,
-  given: SourceFile[] | undefined,
-  packaged: number | undefined,
-): Promise<Proposal | Result> {
+/** What is to come from Git after an edit. Null is nothing. */
+function gitAfter(previous: GitSource | undefined, { follows, commit }: Edit): GitSource | null | "outdated" {
+  const location = follows === undefined ? previous?.location : follows;
+  const isNext = (next: TakenCommit): boolean =>
+    next.number === (previous?.commit?.number ?? 0) + 1 && hashOf(next.from) === hashOf(location ?? null);
+  if (commit && !isNext(commit)) return "outdated";
+  return location ? { location, commit: commit ?? previous?.commit } : null;
+}
+
+async function propose(ctx: Context, edit: Edit): Promise<Proposal | Result> {
+  const { files: given, packagedAt: packaged, commit } = edit;
   const head = await ctx.tables.head.get(KEYS.head);
   const packagedAt = packaged ?? head?.value.packagedAt;
   if ((packagedAt ?? 0) < (head?.value.packagedAt ?? 0)) return "outdated";
@@ -123,10 +155,12 @@ async function propose(
   const stored = head && !running ? await ctx.tables.sources.get(KEYS.source(head.value.revision)) : undefined;
   const previous = running?.revision.source ?? stored?.value.source;
   if (!given && !running) return [];
+  const git = gitAfter(previous?.git, edit);
+  if (git === "outdated") return git;
 
-  const reads = !given && running?.revision.management?.catalog;
+  const reads = !given && !commit && running?.revision.management?.catalog;
   const observation = reads ? new Observation(ctx, running.revision) : undefined;
-  const revision = await assemble(ctx, { running: running?.revision, previous, files: given, observation });
+  const revision = await assemble(ctx, { running: running?.revision, previous, files: given, git, observation });
   if (revision.id === running?.revision.id && packagedAt === head?.value.packagedAt) return resultOf(observation);
   const errors = errorsOf(revision.problems);
   if (errors.length > 0) return errors;
@@ -157,6 +191,8 @@ async function enact(ctx: Context, proposal: Proposal, counts: DeletionCounts): 
     return undefined;
 
   ctx.metrics.count("catalog_loads", { result: "loaded" });
+  const commit = revision.source.git?.commit?.id;
+  if (commit && commit !== running?.revision.source.git?.commit?.id) ctx.log.info({ commit }, "commit in force");
   const said = new Set(proposal.said.map(describeReason));
   for (const found of [...revision.problems, ...(revision.source.rejected ?? [])]) {
     const problem = describeReason(found);

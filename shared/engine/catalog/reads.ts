@@ -64,14 +64,14 @@ export function selectWithin(revision: Revision, namespace: string, selector: Re
 /** Where an object is to be had: in the catalog, which may lack it, or else in the management cluster. */
 function placeOf(
   ctx: Context,
-  { documents, standIns, management }: Revision,
+  { documents, standIns, management, source }: Revision,
   ref: ObjectRef,
 ): { document: Document | undefined } | { management: KnownCluster } {
   if (standIns.has(objectKey(ref))) return { document: documents.get(objectKey(ref)) };
   // Without a namespace, a built-in kind's key is that of "default", whose objects answer for no other namespace.
   const unplaced = documents.get(objectKey({ ...ref, namespace: "" }));
   // Where others write rules and clusters, each in a namespace of their own, no Secret can be in all namespaces.
-  const confined = unplaced?.ref.namespace || (management?.catalog && isSecret(ref));
+  const confined = unplaced?.ref.namespace || ((management?.catalog || source.git) && isSecret(ref));
   const document = documents.get(objectKey(ref)) ?? (confined ? undefined : unplaced);
   const isInCatalog = (document && !isBareSource(document)) || !management || !ctx.connections.canAsk(management);
   return isInCatalog ? { document } : { management };

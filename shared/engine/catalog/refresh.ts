@@ -10,6 +10,7 @@ import { catchUpWithOtherKeys } from "../evaluate/other-keys.ts";
 import { askForReport } from "../management/report.ts";
 import { isWatched, observe } from "../management/watches.ts";
 import { announceCatalog } from "../notify/surroundings.ts";
+import { tendRepository } from "../repository/tasks.ts";
 import type { CatalogHead, Delivery, Dependency, Reads, Refreshing } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { instanceId, KEYS, PARTITIONS } from "../store/tables.ts";
@@ -32,6 +33,7 @@ export async function spreadCatalog(ctx: Context, head: Stored<CatalogHead>): Pr
   await scheduleTidying(ctx);
   await askForReport(ctx);
   await announceCatalog(ctx, catalog);
+  await tendRepository(ctx, catalog);
   // New files may name other templates, or make room for a rule of the cluster.
   if (catalog.revision.management?.catalog) await observe(ctx);
   await recordClusters(ctx, catalog);

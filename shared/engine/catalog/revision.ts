@@ -15,6 +15,7 @@ import { CLUSTER_SET, type ClusterSet, compileClusterSet } from "./cluster-sets.
 import { CLUSTER_KINDS, type KnownCluster } from "./clusters.ts";
 import { checkObject, liveDocument, readDocuments } from "./documents.ts";
 import { faultyPatterns } from "./patterns.ts";
+import { checkPushedCluster, checkPushedSecrets, pushedDocuments } from "./pushed.ts";
 import { filledIn, findStandIns, type StandIns } from "./stand-ins.ts";
 import { acceptedBy, addUnrendered } from "./unrendered.ts";
 
@@ -67,9 +68,10 @@ export async function compileRevision(
   const wasAccepted = acceptedBy(stored, limits);
 
   const documents = new Map<string, Document>();
-  // The files come first, so that of two definitions it is the one in the cluster that is at fault.
+  // The files come first, so that of two definitions it is the one in Git or in the cluster that is at fault.
   const written = source.files.flatMap((file) => readDocuments(file, limits, report));
-  for (const document of [...written, ...(source.objects ?? []).map(liveDocument)]) {
+  const pushed = pushedDocuments(source, limits, report);
+  for (const document of [...written, ...pushed, ...(source.objects ?? []).map(liveDocument)]) {
     const encrypted = isSopsEncrypted(document.object);
     if (encrypted) {
       const severity = wasAccepted(document, ["sops"]) ? "warn" : "error";
@@ -82,7 +84,9 @@ export async function compileRevision(
     const namespace = !kind ? ref.namespace : kind.namespaced ? ref.namespace || "default" : "";
     claim(documents, objectKey({ ...ref, namespace }), document, report);
   }
+  const declared = pushed.length > 0 && new Map(documents);
   const standIns = findStandIns(understood, documents, report);
+  if (declared) checkPushedSecrets(declared, standIns, report);
   const ofKind = (kind: KindRef): Document[] => [...documents.values()].filter(({ ref }) => is(ref)(kind));
 
   const named = new Map<string, KnownCluster>();
@@ -91,6 +95,7 @@ export async function compileRevision(
   for (const kind of CLUSTER_KINDS) {
     for (const document of ofKind(kind)) {
       const cluster = await kind.compile({ document, limits, report, clusters: named, versions });
+      if (cluster) checkPushedCluster(document, cluster, report);
       if (!cluster || (!cluster.twin && !claim(definitions, `the cluster ${cluster.name}`, document, report))) continue;
       if (cluster.management) claim(definitions, "the management cluster", document, report);
       named.set(cluster.name, cluster);

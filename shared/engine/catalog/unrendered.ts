@@ -15,8 +15,9 @@ type WasAccepted = CompileInput["wasAccepted"];
 /** Tells whether a stored catalog has the same value in the same place. It reads that catalog only when first asked. */
 export function acceptedBy(stored: CatalogSource | undefined, limits: Limits): WasAccepted {
   let documents: Map<string, Document> | undefined;
-  const read = ({ files, objects = [] }: CatalogSource): Map<string, Document> => {
-    const written = files.flatMap((file) => readDocuments(file, limits, { error() {}, warn() {} }));
+  const read = ({ files, git, objects = [] }: CatalogSource): Map<string, Document> => {
+    const all = [...files, ...(git?.commit?.files ?? [])];
+    const written = all.flatMap((file) => readDocuments(file, limits, { error() {}, warn() {} }));
     return new Map([...written, ...objects.map(liveDocument)].map((each) => [objectKey(each.ref), each]));
   };
   return (document: Document, path: Path) => {

@@ -12,6 +12,7 @@ import { traceOf, withTrace } from "../../model/trace.ts";
 import type { Context } from "../context.ts";
 import { queuedProofIn, storeProof } from "../hooks/proofs.ts";
 import { decodeEvent } from "../ingest/message.ts";
+import { pollIfPushed } from "../repository/tasks.ts";
 import { DUPLICATE_WINDOW_MS } from "../settings.ts";
 import type { JournalEntry } from "../store/journal.ts";
 import { createKeyring } from "../store/keyring.ts";
@@ -132,6 +133,7 @@ export async function evaluateEvent(
 
   // A watch may be serving a rule that this process has not heard of yet.
   const catalog = await ctx.catalogs.current(watched ? Number(event.catalog ?? 0) : 0);
+  await pollIfPushed(ctx, catalog, event);
   const arrival = { attributes: journalAttributes(event), hash: order.hash, received, lastReceived: received };
   const { entry, changed } = await askRules(ctx, catalog, { event, order }, catalog.route(event), {
     ...arrival,

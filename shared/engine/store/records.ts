@@ -20,6 +20,7 @@ import type { ClusterChange, DeliveryStatus, InstanceStatus } from "../../model/
 import type { Trace } from "../../model/trace.ts";
 import type { DeliveryPast, InstancePast } from "./journal.ts";
 import type { DeliveryNews, Entered, HeardRule, Terminating } from "./outbox.ts";
+import type { GitSource } from "./repository.ts";
 
 /** Per identity, the greatest wins. */
 export interface Order {
@@ -351,6 +352,9 @@ export type Task = { id: string; since: number; progress?: TaskProgress; stalls?
   | { type: "wake"; rule: string | undefined; cluster: string | undefined }
   | { type: "observe" }
   | { type: "tidy" }
+  /** Of the repository of rules, and of its commits. */
+  | { type: "poll-rules" }
+  | { type: "mark-commits" }
   /** A look at an instance, for its Notifications. */
   | { type: "announce"; rule: string; instance: string }
   /** The sending of all that one Notification has to tell. */
@@ -382,6 +386,7 @@ export interface Listing {
 /** What a catalog is compiled from. */
 export interface CatalogSource {
   files: SourceFile[];
+  git?: GitSource;
   /** The Kubernetes version of each SveltosCluster that has been ready. */
   versions: Record<string, string>;
   /** What was read from the management cluster. */

@@ -9,6 +9,7 @@ import { JOURNAL_KEYS, JOURNAL_PARTITIONS } from "./journal.ts";
 import { createJournalTables, type JournalTables } from "./journal-tables.ts";
 import { OUTBOX_KEYS, OUTBOX_PARTITIONS, type Outbox, type Receiver } from "./outbox.ts";
 import type * as Records from "./records.ts";
+import type { CommitMarks, Poll } from "./repository.ts";
 import { Table } from "./table.ts";
 
 const nameHashes = new Map<string, string>();
@@ -103,6 +104,8 @@ export const KEYS = {
   }),
   head: { partition: "catalog", id: "head" },
   rejection: { partition: "catalog", id: "rejection" },
+  poll: { partition: "catalog", id: "poll" },
+  commitMarks: { partition: "catalog", id: "commit-marks" },
   weighing: (origin: string): Key => ({ partition: "catalog", id: `weighing/${origin}` }),
   shown: (digest: string): Key => ({ partition: "catalog", id: `shown/${digest}` }),
   departure: (uid: string): Key => ({ partition: "catalog", id: `departure/${hashOf(uid)}` }),
@@ -163,6 +166,8 @@ export interface Tables extends JournalTables {
   sources: Table<{ revision: string; source: Records.CatalogSource }>;
   head: Table<Records.CatalogHead>;
   rejection: Table<Records.Rejection>;
+  polls: Table<Poll>;
+  commitMarks: Table<CommitMarks>;
   weighings: Table<Records.Weighing>;
   shown: Table<Records.Shown>;
   departures: Table<Records.Departure>;
@@ -205,6 +210,8 @@ export function createTables(codec: Codec): Tables {
     sources: new Table(codec, ({ revision }) => KEYS.source(revision)),
     head: new Table(codec, () => KEYS.head),
     rejection: new Table(codec, () => KEYS.rejection),
+    polls: new Table(codec, () => KEYS.poll),
+    commitMarks: new Table(codec, () => KEYS.commitMarks),
     weighings: new Table(codec, ({ origin }) => KEYS.weighing(origin)),
     shown: new Table(codec, ({ digest }) => KEYS.shown(digest)),
     departures: new Table(codec, ({ uid }) => KEYS.departure(uid)),

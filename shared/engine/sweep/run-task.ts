@@ -15,6 +15,8 @@ import { postMessageLetter, tryMessage } from "../evaluate/index.ts";
 import { report } from "../management/report.ts";
 import { runAnnouncement } from "../notify/instances.ts";
 import { sendNotices } from "../notify/send.ts";
+import { runMarking } from "../repository/marks.ts";
+import { runPoll } from "../repository/poll.ts";
 import { backOff, HOUR_MS } from "../settings.ts";
 import { postLetter } from "../store/letters.ts";
 import type { Task, TaskProgress } from "../store/records.ts";
@@ -80,6 +82,10 @@ async function perform(ctx: Context, task: Task, progress: TaskProgress): Promis
     }
     case "tidy":
       return tidy(ctx);
+    case "poll-rules":
+      return runPoll(ctx, task);
+    case "mark-commits":
+      return runMarking(ctx);
     case "announce":
       return runAnnouncement(ctx, task);
     case "notify":

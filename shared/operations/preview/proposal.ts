@@ -5,7 +5,7 @@ import { readDocuments } from "../../engine/catalog/documents.ts";
 import { compileRevision, problemCollector, type Revision } from "../../engine/catalog/revision.ts";
 import { wayTo } from "../../engine/clusters/records.ts";
 import type { Context } from "../../engine/context.ts";
-import type { Lineage } from "../../engine/store/records.ts";
+import type { CatalogSource, Lineage } from "../../engine/store/records.ts";
 import type { Document, SourceFile } from "../../model/document.ts";
 import { hashOf } from "../../model/hash.ts";
 import { objectAt, stringifyJson } from "../../model/json.ts";
@@ -16,11 +16,12 @@ import type { ClusterChange } from "../../model/status.ts";
 /**
  * The revision that the sender's files would make, and what would become of clusters. The files take the place of those
  * in force, but for clusters that they neither name nor rename, and of whatever has the same name in the management cluster.
+ * Where rules come from Git, the files take the place of the commit in force instead, and are trusted no more than a commit.
  */
 export async function proposedRevision(
   ctx: Context,
   running: Catalog,
-  { files, add }: PreviewRequest,
+  { files, add, asFiles }: PreviewRequest,
 ): Promise<{ revision: Revision; foreseen: ClusterChange[] }> {
   const { limits } = ctx.settings;
   const { source } = running.revision;
@@ -31,22 +32,34 @@ export async function proposedRevision(
     return objectKey(kind ? { ...ref, namespace: kind.namespaced ? ref.namespace || "default" : "" } : ref);
   };
   const replaced = new Set(files.flatMap(documentsOf).map(({ ref }) => nameOf(ref)));
-  const stays = ({ ref }: Document): boolean =>
-    !replaced.has(nameOf(ref)) && (add || CLUSTER_KINDS.some(({ kind }) => kind === ref.kind));
-  const compile = (lineages: Lineage[]): Promise<Revision> => {
-    const remaining = source.files.flatMap((file) => {
+  const isUnnamed = ({ ref }: Document): boolean => !replaced.has(nameOf(ref));
+  const keeping = (stays: (document: Document) => boolean, among: SourceFile[]): SourceFile[] =>
+    among.flatMap((file) => {
       const documents = documentsOf(file);
       if (documents.every(stays)) return [file];
       const texts = documents.filter(stays).map(({ object }) => stringifyJson(object));
       return [{ path: file.path, text: texts.join("\n---\n") }];
     });
+  const { git } = source;
+  const pushed = git?.commit?.files ?? [];
+  const isCommit = git !== undefined && !add && !asFiles;
+  const withPushed = (files: SourceFile[]): Pick<CatalogSource, "git"> | undefined =>
+    git && { git: { ...git, commit: { id: "", from: git.location, number: 0, links: [], files } } };
+  const written = (): Pick<CatalogSource, "files" | "git"> => {
+    if (isCommit) return { files: source.files, ...withPushed(files) };
+    const stays = (document: Document): boolean =>
+      isUnnamed(document) && (add || CLUSTER_KINDS.some(({ kind }) => kind === document.ref.kind));
+    return { files: [...files, ...keeping(stays, source.files)], ...(add && withPushed(keeping(isUnnamed, pushed))) };
+  };
+  const compile = (lineages: Lineage[]): Promise<Revision> => {
     const objects = source.objects?.filter((object) => !replaced.has(nameOf(refOf(object))));
-    const proposed = { ...source, files: [...files, ...remaining], ...(objects && { objects }) };
+    const proposed = { ...source, ...written(), ...(objects && { objects }) };
     return compileRevision({ ...proposed, ...(lineages.length > 0 && { lineages }) }, ctx.kinds, limits, source);
   };
 
   let revision = await compile([]);
-  const inFiles = new Set(add ? [] : source.files.flatMap(documentsOf).map(({ ref }) => nameOf(ref)));
+  const superseded = add ? [] : isCommit ? pushed : source.files;
+  const inFiles = new Set(superseded.flatMap(documentsOf).map(({ ref }) => nameOf(ref)));
   const documentOf = ({ object }: KnownCluster): string => nameOf(refOf(object));
   const unnamed = [...running.revision.clusters.values()].filter(
     (cluster) => inFiles.has(documentOf(cluster)) && !replaced.has(documentOf(cluster)),

@@ -3,7 +3,7 @@ import { didYouMean } from "../../helpers/suggest.ts";
 import { requirementsOf } from "../../match/labels.ts";
 import { compileWholePattern, type WholePattern } from "../../match/pattern.ts";
 import type { Document } from "../../model/document.ts";
-import { type ForgeType, parseRemote } from "../../model/git.ts";
+import { type ForgeType, forgeAt } from "../../model/git.ts";
 import { type Json, type Path, textAt } from "../../model/json.ts";
 import type { CompileInput } from "../../model/rule-kind.ts";
 import type { Requirement } from "../../model/selector.ts";
@@ -29,11 +29,6 @@ export interface Blueprint {
   syntax: Syntax;
 }
 
-const KNOWN_HOSTS = new Map<string, ForgeType>([
-  ["github.com", "github"],
-  ["gitlab.com", "gitlab"],
-]);
-
 export async function compileBlueprint(document: Document, input: CompileInput): Promise<Blueprint | undefined> {
   const { report, limits } = input;
   const spec = checkSpec(document, environmentSchema, report);
@@ -43,7 +38,7 @@ export async function compileBlueprint(document: Document, input: CompileInput):
   const refuse = (path: Path, message: string): void =>
     report.error("InvalidField", document.locate(["spec", ...path]), message);
 
-  const host = spec.repository.host ?? KNOWN_HOSTS.get(parseRemote(spec.repository.url)?.hostname ?? "");
+  const host = spec.repository.host ?? forgeAt(spec.repository.url);
   for (const field of ["pullRequests", "commitStatus"] as const) {
     if (spec[field] && !host) refuse([field], `spec.${field} needs spec.repository.host: github, gitlab or gitea`);
   }

@@ -1,7 +1,7 @@
 import { remoteWith } from "../../content/git-remote.ts";
 import { ArtifactError } from "../../model/artifact.ts";
 import type { Document } from "../../model/document.ts";
-import { type ForgeType, type Project, projectOf, type Remote } from "../../model/git.ts";
+import { type ForgeType, type Project, parseRemote, projectOf, type Remote } from "../../model/git.ts";
 import { Halt } from "../../model/halt.ts";
 import { objectKey } from "../../model/objects.ts";
 import type { Reader } from "../../model/reader.ts";
@@ -19,8 +19,14 @@ export async function credentialsAt(
   return secret;
 }
 
-export async function remoteOf({ spec: { repository } }: Blueprint, read: Reader): Promise<Remote> {
-  return remoteWith(repository.url, await credentialsAt(repository.secretRef, read));
+export async function remoteOf({ spec: { repository }, document }: Blueprint, read: Reader): Promise<Remote> {
+  const remote = remoteWith(repository.url, await credentialsAt(repository.secretRef, read));
+  // Without a key, ssh would offer those of this process.
+  if (document.pushed && !remote.sshKey && parseRemote(remote.url)?.protocol === "ssh:") {
+    const message = "a rule from Git needs a Secret with sshPrivateKey for an SSH remote";
+    throw new Halt("Wait", { code: "MissingSecret", message, location: document.locate(["spec", "repository"]) });
+  }
+  return document.pushed ? { ...remote, withoutSshConfig: true } : remote;
 }
 
 export async function hostedAs(blueprint: Blueprint, read: Reader): Promise<Project> {

@@ -35,7 +35,7 @@ export async function commitsFor(updater: Updater, items: Item[], cluster: strin
   };
   const signOff = setting("commit-sign-off") === "true" ? `Signed-off-by: ${author.name} <${author.email}>` : "";
   const style = { template: setting("commit-message-template"), signOff };
-  const access = gitAccess(namespace, cluster, read);
+  const access = gitAccess(updater, cluster, read);
   const treeOf = sourceTrees(access, read);
 
   async function destinationOf({ application, updates }: Item, { place, git }: Update): Promise<Destination> {

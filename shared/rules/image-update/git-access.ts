@@ -10,6 +10,7 @@ import type { Reader } from "../../model/reader.ts";
 import { CREDENTIALS } from "../../model/services.ts";
 import { textsIn } from "./config.ts";
 import { refuse } from "./refusal.ts";
+import type { Updater } from "./select.ts";
 
 const SECRET = { apiVersion: "v1", kind: "Secret" };
 const TYPE = "argocd.argoproj.io/secret-type";
@@ -22,7 +23,7 @@ export interface GitAccess {
 
 /** For one render. `secret` is empty for the credentials that Argo CD has for the URL and the project. */
 export function gitAccess(
-  namespace: string,
+  { namespace, pushed }: Pick<Updater, "namespace" | "pushed">,
   cluster: string,
   read: Reader,
 ): (url: string, secret: string, project: string) => Promise<GitAccess> {
@@ -43,6 +44,7 @@ export function gitAccess(
     if (protocol === "ssh:") {
       // Without a key, ssh would offer those of this process.
       if (!remote.sshKey) refuse("MissingSecret", `${shownUrl(url)} needs a Secret with sshPrivateKey`);
+      if (pushed) remote.withoutSshConfig = true;
       remote.knownHosts ??= (await textsIn(read, namespace, "argocd-ssh-known-hosts-cm")).get("ssh_known_hosts");
     }
     if (protocol === "https:") remote.ca ??= (await textsIn(read, namespace, "argocd-tls-certs-cm")).get(hostname);

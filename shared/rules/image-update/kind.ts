@@ -38,7 +38,7 @@ export const imageUpdateKind: RuleKind = {
       const namespace = document.ref.namespace || "default";
       const neighbours = namespaces.get(namespace) ?? [];
       const updater = compile(document, namespace, input);
-      if (updater) neighbours.push({ ...updater, neighbours });
+      if (updater) neighbours.push({ ...updater, pushed: document.pushed === true, neighbours });
       if (!hub) input.report.warn(NO_HUB.code, document.locate(["kind"]), NO_HUB.message);
       namespaces.set(namespace, neighbours);
     }
@@ -53,7 +53,7 @@ function compile(
   document: Document,
   namespace: string,
   { report }: CompileInput,
-): Omit<Updater, "neighbours"> | undefined {
+): Omit<Updater, "pushed" | "neighbours"> | undefined {
   const spec = checkSpec(document, updaterSchema, report);
   checkAnnotationNames(document, [INTERVAL], report);
   const interval = annotationsOf(document.object)[INTERVAL] ?? "2m";

@@ -20,6 +20,8 @@ export interface Updater {
   key: string;
   namespace: string;
   spec: UpdaterSpec;
+  /** It came from Git. */
+  pushed: boolean;
   /** A hash of the rule's key and spec. */
   hash: string;
   /** The most specific first. */

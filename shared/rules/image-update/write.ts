@@ -62,7 +62,7 @@ export async function renderAmendment(
 ): Promise<Effect> {
   const [first] = items as [Item];
   const ref = { ...APPLICATION, namespace: first.namespace, name: first.application.name };
-  const treeOf = sourceTrees(gitAccess(first.namespace, cluster, read), read);
+  const treeOf = sourceTrees(gitAccess({ ...updater, namespace: first.namespace }, cluster, read), read);
   const files = new GitFiles((source) => treeOf(source, first.application.project));
   try {
     const live = await read.live(cluster, ref, undefined);
