@@ -12,7 +12,7 @@ import { PARSERS, variableOf } from "../shared/system/settings.ts";
 import { parsing } from "./settings.ts";
 
 const GROUP = "Rules from Git:";
-const TOKEN_VARIABLE = variableOf("rules-git-token");
+const TOKEN_VARIABLE = "FAIRLEAD_RULES_GIT_TOKEN";
 
 export interface RulesGitOptions {
   rulesGit?: string;

@@ -138,13 +138,13 @@ export const ENGINE_SETTINGS: Setting<Settings>[] = [
     name: "allow-notify",
     key: "allowNotify",
     type: "namespace=pattern",
-    help: "an address that a management cluster's Notifications may send to; may be repeated",
+    help: "an address that Notifications from Git or a management cluster may send to; may be repeated",
   },
   {
     name: "allow-stored-secret",
     key: "allowStoredSecret",
     type: "namespace=pattern",
-    help: "a name, Vault address or role that a management cluster's StoredSecrets may use; may be repeated",
+    help: "a name, Vault address or role that StoredSecrets from Git or a management cluster may use; may be repeated",
   },
 ];
 
