@@ -7,6 +7,7 @@ import { addDemo } from "./commands/demo.ts";
 import { addDlq } from "./commands/dlq.ts";
 import { addExplain } from "./commands/explain.ts";
 import { addInit } from "./commands/init.ts";
+import { addJoinToken } from "./commands/join-token.ts";
 import { addPause } from "./commands/pause.ts";
 import { addPlan } from "./commands/plan.ts";
 import { addReclaim } from "./commands/reclaim.ts";
@@ -28,6 +29,7 @@ const COMMANDS = [
   addTest,
   addRun,
   addAgent,
+  addJoinToken,
   addSend,
   addStatus,
   addExplain,

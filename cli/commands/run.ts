@@ -6,6 +6,7 @@ import { type Command, Option } from "commander";
 import { isLoopback } from "../../shared/adapters/http/access.ts";
 import type { Management } from "../../shared/system/catalog-files.ts";
 import type { LogLevel } from "../../shared/system/log.ts";
+import { httpUrl } from "../remote.ts";
 import { type RulesGitOptions, rulesRepositoryOf, withRulesGit } from "../rules-git.ts";
 import {
   DEFAULT_LISTEN,
@@ -24,6 +25,7 @@ interface RunOptions extends TokenOptions, StateOptions, RulesGitOptions {
   managementKubeconfig?: string;
   managementInCluster?: boolean;
   listen: { host: string; port: number };
+  advertise?: string;
   webhookSecret?: string[];
   logLevel: LogLevel;
 }
@@ -63,6 +65,14 @@ export function addRun(program: Command): void {
         .env("FAIRLEAD_LISTEN")
         .default(parseAddress(DEFAULT_LISTEN), DEFAULT_LISTEN)
         .argParser(parsing(parseAddress)),
+    )
+    .addOption(
+      new Option(
+        "--advertise <url>",
+        "where replicas and functions reach this process, for its agents; by default where it listens",
+      )
+        .env("FAIRLEAD_ADVERTISE")
+        .argParser(httpUrl),
     )
     .addOption(new Option("--publish-token <token>", "lets its bearer send events").env("FAIRLEAD_PUBLISH_TOKEN"))
     .addOption(
@@ -109,6 +119,7 @@ export function addRun(program: Command): void {
       rulesRepository,
       state,
       listen,
+      advertise: options.advertise,
       tokens,
       webhookSecrets,
       settings: settingsOf(command),

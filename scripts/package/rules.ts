@@ -2,8 +2,8 @@ import { dirname, relative, sep } from "node:path";
 import type { KnownCluster } from "../../shared/engine/catalog/clusters.ts";
 import { problemCollector, type Revision } from "../../shared/engine/catalog/revision.ts";
 import type { Settings } from "../../shared/engine/settings.ts";
-import type { Access } from "../../shared/model/cluster.ts";
-import type { Document, SourceFile } from "../../shared/model/document.ts";
+import { type Access, clusterNameOf } from "../../shared/model/cluster.ts";
+import type { Document, Report, SourceFile } from "../../shared/model/document.ts";
 import { textAt } from "../../shared/model/json.ts";
 import { groupOf, isSecret } from "../../shared/model/objects.ts";
 import { errorsOf, type Problem } from "../../shared/model/problem.ts";
@@ -77,6 +77,7 @@ function lambdaProblems(revision: Revision): Problem[] {
   const { documents, clusters } = revision;
   const { problems, report } = problemCollector();
   checkVaultLogins(revision, report);
+  warnOfAgents(revision, report);
   for (const document of documents.values()) {
     if (isSecret(document.ref)) {
       const message = `the Secret ${document.ref.name} goes into the package as it is, for anyone who may read sweep's code`;
@@ -93,6 +94,24 @@ function lambdaProblems(revision: Revision): Problem[] {
     );
   }
   return problems;
+}
+
+/** Once, since a fleet has many. Packaging cannot see whether that process exists. */
+function warnOfAgents({ documents, clusters }: Revision, report: Report): void {
+  const names = new Set(
+    [...clusters.values()].flatMap(({ access }) => (access.type === "agent" ? access.cluster : [])),
+  );
+  const first = [...documents.values()].find(
+    ({ ref }) => ["FairleadCluster", "SveltosCluster"].includes(ref.kind) && names.has(clusterNameOf(ref)),
+  );
+  if (!first) return;
+  const who = clusterNameOf(first.ref) + (names.size > 1 ? ` and ${names.size - 1} more` : "");
+  const message = `a function cannot hold an agent's connection, so ${who} will be unreachable unless a "fairlead run" beside the stack serves the agents`;
+  report.warn(
+    "NeedsHub",
+    first.locateKey(["spec", first.ref.kind === "SveltosCluster" ? "pullMode" : "agent"]),
+    message,
+  );
 }
 
 /** Paths are part of a revision, which should not depend on where it was packaged. */

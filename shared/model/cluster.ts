@@ -24,6 +24,8 @@ export type Access =
       uid?: string;
     }
   | { type: "inCluster" }
+  /** Through the agent that has joined under this `namespace/name`. */
+  | { type: "agent"; cluster: string }
   | AwsAccess;
 
 /** What an adapter connects with: a kubeconfig Secret has been read by now. */

@@ -1,3 +1,4 @@
+import type { JoinToken } from "./agent.ts";
 import type { PendingApproval } from "./approval.ts";
 import type { Action } from "./decision.ts";
 import type { SourceFile } from "./document.ts";
@@ -201,6 +202,8 @@ export interface Operations {
   retry(scope: Scope): Promise<Done>;
   approve(scope: Approval): Promise<Done>;
   reclaim(scope: Pick<Scope, "cluster">): Promise<Done>;
+  joinToken(cluster: string, ttlMs: number): Promise<JoinToken>;
+  revokeAgent(cluster: string): Promise<Done>;
   exportPage(cursor: string | undefined): Promise<ExportPage>;
   importStep(step: ImportStep): Promise<ImportAnswer>;
   adopt(request: AdoptRequest): Promise<AdoptStep>;

@@ -3,6 +3,7 @@ import type { Context } from "../engine/context.ts";
 import { Fault } from "../helpers/fault.ts";
 import { OperationError, type Operations } from "../model/operations.ts";
 import { adopt } from "./adoption/adopt.ts";
+import { joinToken, revokeAgent } from "./agents.ts";
 import { approve } from "./approve.ts";
 import { dropLetter } from "./drop-letter.ts";
 import { explain } from "./explain.ts";
@@ -35,6 +36,8 @@ export function createOperations(ctx: Context): Operations {
     retry: (scope) => retry(ctx, scope),
     approve: (scope) => approve(ctx, scope),
     reclaim: (scope) => reclaim(ctx, scope),
+    joinToken: (cluster, ttlMs) => joinToken(ctx, cluster, ttlMs),
+    revokeAgent: (cluster) => revokeAgent(ctx, cluster),
     exportPage: (cursor) => exportPage(ctx, cursor),
     importStep: (step) => importStep(ctx, step),
     adopt: (request) => adopt(ctx, request),

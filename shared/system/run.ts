@@ -1,7 +1,9 @@
 import { once, setMaxListeners } from "node:events";
-import type { Server } from "node:http";
+import type { IncomingMessage, Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createAdaptorServer } from "@hono/node-server";
+import { Tunnels } from "../adapters/agents/hub/tunnels.ts";
+import { UpgradingOnlyForAgents } from "../adapters/agents/hub/upgrades.ts";
 import { Access, isLoopback, type Token } from "../adapters/http/access.ts";
 import { apiRoutes } from "../adapters/http/api.ts";
 import { consoleRoutes } from "../adapters/http/console.ts";
@@ -25,6 +27,7 @@ import { createOperations } from "../operations/index.ts";
 import { overview } from "../operations/status.ts";
 import { createViews } from "../operations/views.ts";
 import { followFiles, type Management } from "./catalog-files.ts";
+import { serveAgents } from "./hub.ts";
 import { KIND_COUNTERS } from "./kinds.ts";
 import { createEngine } from "./parts.ts";
 import type { State } from "./state.ts";
@@ -36,6 +39,8 @@ export interface RunOptions {
   rulesRepository?: RulesRepository | undefined;
   state: State;
   listen: { host: string; port: number };
+  /** The URL at which other replicas and functions reach this process. */
+  advertise?: string | undefined;
   tokens: Token[];
   webhookSecrets?: WebhookSecrets;
   settings: Settings;
@@ -58,6 +63,7 @@ export async function startSystem({
   rulesRepository,
   state,
   listen,
+  advertise,
   tokens,
   webhookSecrets = new Map(),
   settings,
@@ -69,6 +75,7 @@ export async function startSystem({
   const { store, keyring, clock } = state;
   const timekeeper = new Timekeeper(state);
   const queues = { ...state.queues, events: timekeeper.covering(state.queues.events) };
+  const tunnels = new Tunnels();
   const ctx = createEngine(
     {
       settings,
@@ -83,6 +90,7 @@ export async function startSystem({
       signal: halting.signal,
     },
     state.queueUrls,
+    tunnels,
   );
   const ingest = createIngest(ctx);
   const endings: (() => Promise<unknown>)[] = [];
@@ -130,7 +138,8 @@ export async function startSystem({
       });
 
     endings.push(await followFiles(ctx, { paths: rules, management }, stopping.signal));
-    const server = createAdaptorServer({ fetch: app.fetch }) as Server;
+    const serverOptions = { IncomingMessage: UpgradingOnlyForAgents as typeof IncomingMessage };
+    const server = createAdaptorServer({ fetch: app.fetch, serverOptions }) as Server;
     // Longer than load balancers keep a connection, so that they are the ones to close it.
     server.keepAliveTimeout = 65_000;
     await once(server.listen(listen.port, listen.host), "listening");
@@ -138,7 +147,8 @@ export async function startSystem({
     endings.push(() => new Promise((closed) => server.close(closed)));
 
     const workers = startWorkers(ctx, { ...state, ingest, timekeeper }, stopping.signal);
-    endings.push(() => workers.ended);
+    const dropAgents = serveAgents(ctx, server, tunnels, advertise);
+    endings.push(() => workers.ended.finally(dropAgents));
     const { address, port } = server.address() as AddressInfo;
     const host = listen.host || address;
     const url = `http://${host.includes(":") ? `[${host}]` : host}:${port}`;

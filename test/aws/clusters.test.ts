@@ -116,7 +116,7 @@ describe.skipIf(!awsAvailable || !clustersAvailable)("clusters behind AWS", () =
 test.each([
   [{ kubeconfig: { context: "a" } }, "exactly one of path and secretsManager"],
   [{ kubeconfig: { path: "a", secretsManager: "b" } }, "exactly one of path and secretsManager"],
-  [{ eks: EKS, inCluster: true }, "exactly one of kubeconfig, directory, eks and inCluster"],
+  [{ eks: EKS, inCluster: true }, "exactly one of kubeconfig, directory, eks, inCluster and agent"],
   [{ eks: { name: "edge" } }, "region"],
   [{ eks: { ...EKS, region: "Ireland" } }, "must be an AWS region"],
   [{ eks: { ...EKS, name: "arn:aws:eks:eu-west-1:123456789012:cluster/edge" } }, "not its ARN"],

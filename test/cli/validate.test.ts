@@ -182,9 +182,9 @@ test.each([
   { severity: "error", documents: [CLUSTER, sveltos({})], says: "the cluster default/a is already defined", at: "a" },
   {
     severity: "error",
-    documents: [sveltos({ pullMode: true })],
-    says: "spec.pullMode is not supported",
-    at: "pullMode",
+    documents: [sveltos({ activeWindow: {} })],
+    says: "spec.activeWindow is not supported",
+    at: "activeWindow",
   },
 ])("$severity: $says", async ({ severity, documents, says, at }) => {
   const file = testFolder().write("rules.yaml", documents);

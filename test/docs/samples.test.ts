@@ -172,6 +172,8 @@ const CHECKS: [RegExp, (sample: Sample) => unknown][] = [
       expect(parse(repositories[CHARTS]["web/.argocd-source-shop.yaml"])).toEqual(parse(text));
     },
   ],
+  // test/agents/guards.test.ts gives this very Role to an agent on a real server.
+  [/^docs\/agents.md yaml - /, ({ text }) => expect(parse(text)).toMatchObject([{ resources: ["secrets"] }, {}])],
   [/^docs\/cluster-identity.md text /, isSaidOfRename],
   [
     // test/e2e/identity.test.ts gives this very rule to an account on a real server.

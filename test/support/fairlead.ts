@@ -16,7 +16,7 @@ interface Options {
   program?: string[];
 }
 
-function launch(args: string[], { cwd, env, input, program = [process.execPath, CLI] }: Options) {
+export function launch(args: string[], { cwd, env, input, program = [process.execPath, CLI] }: Options) {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("FAIRLEAD_"));
   const child = spawn(program[0], [...program.slice(1), ...args], {
     cwd,

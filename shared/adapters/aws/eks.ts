@@ -4,6 +4,7 @@ import { jittered } from "../../helpers/back-off.ts";
 import type { Answered } from "../../model/answers.ts";
 import type { EksAccess } from "../../model/cluster.ts";
 import { PlatformFault } from "../../model/platform-fault.ts";
+import { dialled } from "../kubernetes/dialled.ts";
 import { type Endpoint, keptForAMinute } from "../kubernetes/endpoint.ts";
 import { proxyFor } from "../network/proxy.ts";
 import { caller, clientConfig, lookUp, perRegion } from "./client.ts";
@@ -58,9 +59,11 @@ export async function eksEndpoint(access: EksAccess, { descriptions, roles }: Ek
     }),
   );
   return {
-    server: description.server,
-    tls: { ca: Buffer.from(description.ca, "base64") },
-    proxy: proxyFor(new URL(description.server)),
+    ...dialled(
+      description.server,
+      { ca: Buffer.from(description.ca, "base64") },
+      proxyFor(new URL(description.server)),
+    ),
     headers: keptForAMinute(async () => ({
       authorization: `Bearer ${await eksToken(sts, name, await credentials())}`,
     })),

@@ -7,8 +7,10 @@ import { type ReadViews, VIEW_ROUTES, type Views } from "../../model/views.ts";
 import type { Access } from "./access.ts";
 import {
   adoptSchema,
+  agentSchema,
   eventSchema,
   importStepSchema,
+  joinTokenSchema,
   lettersSchema,
   limitBody,
   parseBody,
@@ -73,6 +75,8 @@ export function apiRoutes({ operations, views, access, log }: ApiOptions): Hono 
   route("POST", "/retry", scope, (query) => operations.retry(query));
   route("POST", "/approve", ["rule", "revision", "instance"], (query) => operations.approve(query));
   route("POST", "/reclaim", ["cluster"], (query) => operations.reclaim(query));
+  post("/agents/join-token", joinTokenSchema, ({ cluster, ttlMs }) => operations.joinToken(cluster, ttlMs));
+  post("/agents/revoke", agentSchema, ({ cluster }) => operations.revokeAgent(cluster));
   route("GET", "/state", ["cursor"], ({ cursor }) => operations.exportPage(cursor));
   post("/state", importStepSchema, (step) => operations.importStep(step));
   post("/adopt", adoptSchema, (request) => operations.adopt(request));

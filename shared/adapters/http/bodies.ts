@@ -42,6 +42,9 @@ export const adoptSchema: z.ZodType<AdoptRequest> = z.strictObject({
   cursor: z.string().optional(),
 });
 
+export const agentSchema = z.strictObject({ cluster: z.string().min(1).max(400) });
+export const joinTokenSchema = agentSchema.extend({ ttlMs: z.int().positive() });
+
 export const lettersSchema: z.ZodType<{ ids: string[]; listedAt?: number | undefined }> = z.strictObject({
   ids: z.array(z.string().max(100)).min(1).max(MOST_LETTERS_A_STEP),
   listedAt: z.number().optional(),

@@ -93,6 +93,8 @@ export function remoteOperations(endpoint: Endpoint): Operations {
     retry: (scope) => call("POST", "retry", scope),
     approve: (scope) => call("POST", "approve", scope),
     reclaim: (scope) => call("POST", "reclaim", scope),
+    joinToken: (cluster, ttlMs) => post("agents/join-token", { cluster, ttlMs }),
+    revokeAgent: (cluster) => post("agents/revoke", { cluster }),
     exportPage: (cursor) => call("GET", "state", { cursor }),
     importStep: (step) => post("state", step),
     adopt: (step) => post("adopt", step),

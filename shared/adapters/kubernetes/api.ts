@@ -4,15 +4,20 @@ import { at, isObject, type Json, type JsonObject, listAt, objectAt, textAt, try
 import { asWire, metadataOf, versionOf } from "../../model/kubernetes.ts";
 import { ANY_VERSION } from "../../model/objects.ts";
 import { isRefusal, Refusal } from "../../model/refusal.ts";
+import { TooLarge } from "./bounds.ts";
 import { classify, objectIn } from "./classify.ts";
 import { type Client, type Lookup, notServed } from "./client.ts";
 import { ensureReady } from "./discovery.ts";
 import { identify } from "./identify.ts";
 import { collectionPath, objectPath, type Resource } from "./paths.ts";
-import type { Answer } from "./transport.ts";
+import { type Answer, CutOff, type SourcedAnswer } from "./transport.ts";
 
 // Whole objects can hold a megabyte each.
 const PAGE_SIZE = { whole: 100, metadata: 500 };
+/** For a listing one of whose pages was cut off. */
+const SMALL_PAGE_SIZE = 5;
+/** A version becomes the value of a label. */
+const MOST_VERSION_LENGTH = 63;
 /** A watch never says that it has caught up with the present. */
 const REPLAY_MS = 5000;
 
@@ -27,7 +32,7 @@ export function clusterApi(client: Client): ClusterApi {
     signal: AbortSignal,
     metadataOnly: boolean,
     parameters: Record<string, string>,
-  ): Promise<Answer | undefined> {
+  ): Promise<SourcedAnswer | undefined> {
     return client.send(query, lookupFor(query), signal, (resource) => ({
       method: "GET",
       path: queryPath(resource, query, parameters),
@@ -48,7 +53,7 @@ export function clusterApi(client: Client): ClusterApi {
       if (answer.status === 429 && gitVersion) return { gitVersion };
       throw new Refusal("Unreachable", `it does not let us in: ${classify(answer).message}`);
     });
-    gitVersion = textAt(version, "gitVersion");
+    gitVersion = textAt(version, "gitVersion").slice(0, MOST_VERSION_LENGTH);
     return gitVersion;
   }
 
@@ -59,14 +64,26 @@ export function clusterApi(client: Client): ClusterApi {
     { from, metadataOnly, anyMoment }: { from: string; metadataOnly: boolean; anyMoment: boolean },
   ): ReturnType<ClusterApi["pages"]> {
     const { apiVersion, kind } = query;
-    const limit = String(metadataOnly ? PAGE_SIZE.metadata : PAGE_SIZE.whole);
-    let next = from;
+    const { listingBytes, listingPages } = transport.budget.bounds;
+    let limit = metadataOnly ? PAGE_SIZE.metadata : PAGE_SIZE.whole;
+    const ask = (token: string): ReturnType<typeof askPage> =>
+      askPage(query, signal, metadataOnly, { limit: String(limit), continue: token }).catch((error: unknown) => {
+        if (!(error instanceof CutOff) || limit === SMALL_PAGE_SIZE) throw error;
+        limit = SMALL_PAGE_SIZE;
+        return ask(token);
+      });
+    let [next, count, bytes] = [from, 0, 0];
     do {
-      let answer = await askPage(query, signal, metadataOnly, { limit, continue: next });
+      if (++count > listingPages || bytes > listingBytes) {
+        const most = `${listingPages} pages or ${listingBytes / 2 ** 20} MiB`;
+        throw new Refusal("Unavailable", `the listing of ${kind} goes on beyond ${most}`);
+      }
+      let answer = await ask(next);
       const offered = anyMoment && answer?.status === 410 && continueOf(answer.body);
-      if (offered) answer = await askPage(query, signal, metadataOnly, { limit, continue: offered });
+      if (offered) answer = await ask(offered);
       if (!answer && next) throw notServed(query);
       if (!answer) return;
+      bytes += answer.bytes;
       const found = objectIn(answer);
       if (found.items !== null && !Array.isArray(found.items))
         throw new Refusal("Unavailable", "the answer is not a list");
@@ -119,17 +136,32 @@ export function clusterApi(client: Client): ClusterApi {
       timeoutSeconds: `${seconds}`,
     };
     const path = queryPath(resource, query, parameters);
+    const hold = transport.budget.hold();
     let unfinished = "";
-    for await (const piece of transport.stream({ method: "GET", path, accept, signal, as: query.as }, seconds * 1000)) {
-      if (typeof piece !== "string") {
-        if (piece.status !== 404) throw classify(piece);
-        client.discovery.forget({ ...query, apiVersion: resource.apiVersion });
-        throw notServed(query);
+    try {
+      for await (const piece of transport.stream(
+        { method: "GET", path, accept, signal, as: query.as },
+        seconds * 1000,
+      )) {
+        if (typeof piece !== "string") {
+          if (piece.status !== 404) throw classify(piece);
+          client.discovery.forget({ ...query, apiVersion: resource.apiVersion });
+          throw notServed(query);
+        }
+        if (piece === "") yield [];
+        const lines = piece.split("\n");
+        hold.add(piece.length);
+        lines[0] = unfinished + lines[0];
+        unfinished = lines.pop() ?? "";
+        if (lines.length === 0) continue;
+        hold.release();
+        await transport.budget.pace(lines.length, signal);
+        yield* eventsIn(lines);
       }
-      if (piece === "") yield [];
-      const lines = (unfinished + piece).split("\n");
-      unfinished = lines.pop() ?? "";
-      yield* eventsIn(lines);
+    } catch (error) {
+      throw error instanceof TooLarge ? new CutOff("Unreachable", error.message) : error;
+    } finally {
+      hold.release();
     }
     if (unfinished) throw new Refusal("Unreachable", "the watch ended in the middle of an event");
   }

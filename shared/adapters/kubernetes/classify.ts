@@ -36,7 +36,7 @@ export function classify({ status, body }: Answer, write = false): Refusal {
 
   const causes = itemsOf(failure.details?.causes);
   const fields = new Set([...causes.map(({ field }) => textAt(field)), MALFORMED_FIELD.exec(said)?.[1]]);
-  const named = [...fields].filter(Boolean).join(", ");
+  const named = [...fields].filter(Boolean).join(", ").slice(0, MAX_DETAIL);
   // This answer quotes the whole of the field, such as a Pod template with its environment, so none of it is kept.
   if (code === "Immutable") {
     return new Refusal(code, `${named} cannot be changed: delete the object, or give the new one another name`);

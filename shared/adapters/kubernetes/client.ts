@@ -5,7 +5,7 @@ import { Refusal } from "../../model/refusal.ts";
 import { isAbsent, objectIn } from "./classify.ts";
 import { Discovery } from "./discovery.ts";
 import { objectPath, type Resource } from "./paths.ts";
-import type { Answer, Call, Transport } from "./transport.ts";
+import type { Call, SourcedAnswer, Transport } from "./transport.ts";
 
 /**
  * Where a kind is served only in another version, `exact` finds nothing, `strict` refuses and `any` uses that version.
@@ -40,7 +40,7 @@ export class Client {
     lookup: Lookup,
     signal: AbortSignal,
     call: (resource: Resource) => Omit<Call, "signal">,
-  ): Promise<Answer | undefined> {
+  ): Promise<SourcedAnswer | undefined> {
     for (let retried = false; ; retried = true) {
       const resource = await this.resource(kind, lookup, signal);
       if (!resource) return undefined;

@@ -4,11 +4,12 @@ import { dirname } from "node:path";
 import type { AwsAccess, Credentials } from "../../model/cluster.ts";
 import { readRemembered } from "../files/remembered.ts";
 import { proxyFor } from "../network/proxy.ts";
+import { dialled } from "./dialled.ts";
 import { type Endpoint, keptForAMinute } from "./endpoint.ts";
 import { bearerFromFile, fromKubeconfig } from "./kubeconfig.ts";
 import type { PluginUser } from "./plugins.ts";
 
-export type ClusterCredentials = Exclude<Credentials, { type: "directory" } | AwsAccess>;
+export type ClusterCredentials = Exclude<Credentials, { type: "directory" | "agent" } | AwsAccess>;
 
 export const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -32,9 +33,7 @@ export async function fromServiceAccount(environment: NodeJS.ProcessEnv, folder:
   if (!host) throw new Error("inCluster needs a Pod, but KUBERNETES_SERVICE_HOST is not set");
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
   return {
-    server,
-    tls: { ca: await readFile(`${folder}/ca.crt`) },
-    proxy: proxyFor(new URL(server), environment),
+    ...dialled(server, { ca: await readFile(`${folder}/ca.crt`) }, proxyFor(new URL(server), environment)),
     headers: keptForAMinute(() => bearerFromFile(`${folder}/token`)),
     refused: () => {},
     doubt: async () => {},

@@ -9,7 +9,7 @@ import { groupOf } from "../../model/objects.ts";
 import { isRefusal, Refusal } from "../../model/refusal.ts";
 import { objectIn } from "./classify.ts";
 import { type Resource, versionPath } from "./paths.ts";
-import type { Answer, Transport } from "./transport.ts";
+import type { Answer, SourcedAnswer, Transport } from "./transport.ts";
 
 const MIN_INTERVAL_MS = 200;
 /** A word that stands for one kind may come to stand for a second, so names are not remembered for good. */
@@ -20,6 +20,10 @@ const NEVER = new AbortController().signal;
 /** A fleet's clusters mostly serve the same kinds, and then share one table for each group version. */
 const alike = new Map<string, ReadonlyMap<string, Resource>>();
 const MOST_ALIKE = 1000;
+/** Shared tables outlast the clusters that they came from, so one that is larger than any usual one is not shared. */
+const LARGEST_SHARED = 32_000;
+/** What a path counts for, however short its answer is. */
+const LEAST_PATH_BYTES = 2048;
 
 /** Which kinds a server serves. That a kind is served is remembered; that it is not is always asked afresh. */
 export class Discovery {
@@ -27,6 +31,9 @@ export class Discovery {
   readonly #served = new Map<string, ReadonlyMap<string, Resource>>();
   readonly #upcoming = new Map<string, Promise<Answer>>();
   readonly #resting = new Map<string, Promise<void>>();
+  /** The size of the last answer for each path. */
+  readonly #sizes = new Map<string, number>();
+  #bytes = 0;
   #names: { at: number; kinds: KindNames[] } | undefined;
 
   constructor(transport: Transport) {
@@ -99,10 +106,9 @@ export class Discovery {
       textAt(kind),
       { apiVersion, plural: textAt(name), namespaced: namespaced === true },
     ]);
-    this.#served.set(
-      apiVersion,
-      cachedIn(alike, MOST_ALIKE, JSON.stringify(kinds), () => new Map(kinds)),
-    );
+    const text = JSON.stringify(kinds);
+    const make = (): Map<string, Resource> => new Map(kinds);
+    this.#served.set(apiVersion, text.length > LARGEST_SHARED ? make() : cachedIn(alike, MOST_ALIKE, text, make));
     return items;
   }
 
@@ -126,6 +132,20 @@ export class Discovery {
     this.#served.set(apiVersion, new Map(others));
   }
 
+  /** Beyond the cluster's bound, all that was learnt is dropped. */
+  #counted(path: string, answer: SourcedAnswer): Answer {
+    const { discoveryBytes } = this.#transport.budget.bounds;
+    if (discoveryBytes === Infinity) return answer;
+    const bytes = Math.max(answer.bytes, LEAST_PATH_BYTES);
+    this.#bytes += bytes - (this.#sizes.get(path) ?? 0);
+    this.#sizes.set(path, bytes);
+    if (this.#bytes <= discoveryBytes) return answer;
+    this.#bytes = 0;
+    this.#sizes.clear();
+    this.#served.clear();
+    throw new Refusal("Unavailable", `the lists of its kinds are larger than ${discoveryBytes / 2 ** 20} MiB`);
+  }
+
   /** An answer that is no older than this call. Callers share one request, and requests for a path are spaced out. */
   #ask(path: string, signal: AbortSignal): Promise<Answer> {
     const answer =
@@ -134,7 +154,7 @@ export class Discovery {
         this.#upcoming.delete(path);
         const rest = sleep(MIN_INTERVAL_MS).then(() => void this.#resting.delete(path));
         this.#resting.set(path, rest);
-        return this.#transport.send({ method: "GET", path, signal: NEVER });
+        return this.#transport.send({ method: "GET", path, signal: NEVER }).then((sent) => this.#counted(path, sent));
       });
     this.#upcoming.set(path, answer);
     return new Promise((resolve, reject) => {

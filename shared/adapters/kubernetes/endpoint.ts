@@ -1,4 +1,4 @@
-import type { AgentOptions } from "node:https";
+import type { Agent, AgentOptions } from "node:http";
 import { PlatformFault } from "../../model/platform-fault.ts";
 import type { PluginUser } from "./plugins.ts";
 
@@ -7,9 +7,8 @@ export type Headers = Record<string, string>;
 /** Where an API server is and how to authenticate to it. Another kind of credentials is another source of these. */
 export interface Endpoint {
   server: string;
-  tls: Pick<AgentOptions, "ca" | "cert" | "key" | "servername" | "rejectUnauthorized">;
-  /** Undefined where the server is dialled directly. */
-  proxy: URL | undefined;
+  /** A new pool of connections to the server. Throws for credentials that cannot be used. */
+  pool(options: AgentOptions): Agent;
   /** Called for each request. */
   headers(): Promise<Headers>;
   /** The server answered 401 to these headers. The request is sent once more, with a new Endpoint. */

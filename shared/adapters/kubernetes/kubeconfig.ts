@@ -8,6 +8,7 @@ import { readYaml } from "../../template/yaml/read.ts";
 import { type RememberedFile, readRemembered } from "../files/remembered.ts";
 import { parseProxy, proxyFor } from "../network/proxy.ts";
 import { authProvider } from "./auth-provider.ts";
+import { dialled, type Tls } from "./dialled.ts";
 import { type Endpoint, type Headers, keptForAMinute } from "./endpoint.ts";
 import { type ExecCredential, execCommandOf } from "./exec-credential.ts";
 import { Plugin, type PluginUser } from "./plugins.ts";
@@ -62,7 +63,7 @@ export async function fromKubeconfig(text: string, source: { file?: OnDisk; cont
   const provider =
     asksOthers && user["auth-provider"] ? await authProvider(objectAt(user, "auth-provider")) : undefined;
   const fromPlugin = await plugin?.credential();
-  const tls: Endpoint["tls"] = {
+  const tls: Tls = {
     ca,
     cert: fromPlugin?.cert ?? (await pem(user, "client-certificate")),
     key: fromPlugin?.key ?? (await pem(user, "client-key")),
@@ -81,10 +82,9 @@ export async function fromKubeconfig(text: string, source: { file?: OnDisk; cont
   const isSameCertificate = ({ cert }: ExecCredential): boolean => cert === fromPlugin?.cert;
   const impersonation: Headers = user.as ? { "impersonate-user": textAt(user, "as") } : {};
   const proxyUrl = textAt(cluster, "proxy-url");
+  const proxy = proxyUrl ? parseProxy(proxyUrl, "the kubeconfig's proxy-url") : proxyFor(new URL(server));
   return {
-    server,
-    tls,
-    proxy: proxyUrl ? parseProxy(proxyUrl, "the kubeconfig's proxy-url") : proxyFor(new URL(server)),
+    ...dialled(server, tls, proxy),
     headers: async () => (secure ? { ...impersonation, ...(await authorization()) } : {}),
     refused: (headers) =>
       plugin?.forget(

@@ -2,8 +2,6 @@ import http, { type ClientRequest, type RequestOptions } from "node:http";
 import https from "node:https";
 import { urlToHttpOptions } from "node:url";
 import { withIdleBounds } from "../network/idle-sockets.ts";
-import { withProxy } from "../network/proxied-agent.ts";
-import { clusterContext, lendContext } from "../network/trust.ts";
 import type { Endpoint, Headers } from "./endpoint.ts";
 
 const LOOK_FOR_EDITS_MS = 250;
@@ -23,13 +21,9 @@ export class Session {
     const { protocol, hostname, port } = urlToHttpOptions(url);
     this.#endpoint = endpoint;
     this.#protocol = protocol === "https:" ? https : http;
-    const { ca, cert, key, ...checks } = endpoint.tls;
-    const secure = protocol === "https:";
     // Sockets in use are not limited here, so watches cannot starve requests.
-    const agent = new this.#protocol.Agent({ ...(secure && checks), keepAlive: true, maxFreeSockets: 64 });
-    this.#agent = withIdleBounds(withProxy(agent, () => endpoint.proxy));
-    if (secure) lendContext(agent, () => clusterContext({ ca, cert, key }));
-    this.#options = { protocol, hostname, port, agent: this.#agent };
+    this.#agent = withIdleBounds(endpoint.pool({ keepAlive: true, maxFreeSockets: 64 }));
+    this.#options = { hostname, port, agent: this.#agent };
     this.#prefix = url.pathname.replace(/\/+$/, "");
   }
 

@@ -8,6 +8,7 @@ import { Refusal } from "../../model/refusal.ts";
 import { currentTrace } from "../../model/trace.ts";
 import { faultBehind, MOST_CLUSTER_REQUESTS } from "../network/open-files.ts";
 import { Throttle } from "../network/throttle.ts";
+import { type Bounds, Budget, type Hold, TooLarge, UNBOUNDED } from "./bounds.ts";
 import type { EndpointSource, Headers } from "./endpoint.ts";
 import { Session } from "./session.ts";
 
@@ -40,8 +41,11 @@ export interface RawCall {
 
 type AnyCall = Pick<RawCall, "method" | "signal"> & Pick<Call, "as">;
 
-/** With the URL of the server that gave it. */
-export type SourcedAnswer = Answer & { server: string; headers: IncomingHttpHeaders };
+/** With its size, and the URL of the server that gave it. */
+export type SourcedAnswer = Answer & { bytes: number; server: string; headers: IncomingHttpHeaders };
+
+/** An answer went beyond the cluster's bounds, and was cut off. */
+export class CutOff extends Refusal {}
 
 /** One call, from its start until its answer has been read. */
 interface Exchange {
@@ -72,6 +76,7 @@ const requests = new Semaphore(MOST_CLUSTER_REQUESTS);
  * fails on our own side a `PlatformFault`. The server's time starts only when it is asked.
  */
 export class Transport {
+  readonly budget: Budget;
   readonly #source: EndpointSource;
   readonly #timeoutMs: number;
   readonly #exchanges = new Set<Exchange>();
@@ -79,7 +84,8 @@ export class Transport {
   readonly #closing = new AbortController();
   #session: Promise<Session> | undefined;
 
-  constructor(source: EndpointSource, timeoutMs: number) {
+  constructor(source: EndpointSource, timeoutMs: number, bounds: Bounds = UNBOUNDED) {
+    this.budget = new Budget(bounds);
     this.#source = source;
     this.#timeoutMs = timeoutMs;
   }
@@ -94,7 +100,7 @@ export class Transport {
     const exchange = this.#begin(call);
     try {
       return await this.#ask(call, exchange, async (response, { server }) => ({
-        ...(await readAnswer(response)),
+        ...(await readAnswer(response, this.budget.hold())),
         server,
         headers: response.headers,
       }));
@@ -114,7 +120,7 @@ export class Transport {
     try {
       const response = await this.#ask(call, exchange, async (opened) => opened);
       exchange.allow(lastsMs + Math.min(this.#timeoutMs, 5000));
-      if (response.statusCode !== 200) return yield await readAnswer(response);
+      if (response.statusCode !== 200) return yield await readAnswer(response, this.budget.hold());
       try {
         yield "";
         yield* response.setEncoding("utf8");
@@ -136,7 +142,7 @@ export class Transport {
     try {
       return await this.#signedIn(call, exchange, async (session, own) => {
         exchange.request = session.request(method, path, { ...headers, ...own });
-        return accepted(await responseTo(exchange.request, body));
+        return this.#accepted(await responseTo(exchange.request, body));
       });
     } catch (error) {
       throw await this.#fault(call, exchange, error);
@@ -227,7 +233,8 @@ export class Transport {
       requests.run(async () => {
         if (exchange.stopped) throw exchange.stopped;
         exchange.allow(this.#timeoutMs);
-        return read(accepted(await Promise.race([this.#open(call, exchange, session, own), exchange.halt])), session);
+        const response = await Promise.race([this.#open(call, exchange, session, own), exchange.halt]);
+        return read(this.#accepted(response), session);
       }),
     );
   }
@@ -263,9 +270,17 @@ export class Transport {
     }
   }
 
+  #accepted(response: IncomingMessage): IncomingMessage {
+    const objection = this.budget.bounds.objectionTo(response);
+    if (objection === undefined && response.statusCode !== 401) return response;
+    response.destroy();
+    throw objection === undefined ? UNAUTHORIZED : new Error(objection);
+  }
+
   async #fault(call: AnyCall, exchange: Exchange, error: unknown): Promise<Refusal> {
     const unanswered = call.method !== "GET" && exchange.sent && !(error instanceof Refusal);
     if (exchange.stopped === INTERRUPTED) return new Refusal("Interrupted", INTERRUPTED.message, { unanswered });
+    if (error instanceof TooLarge) return new CutOff("Unreachable", error.message, { unanswered });
     const fault = faultBehind(exchange.stopped ?? error);
     const first = exchange.session === this.#session;
     this.#retire(exchange.session);
@@ -291,28 +306,40 @@ export class Transport {
 function ignore(): void {}
 
 function responseTo(request: ClientRequest, body: Buffer | undefined): Promise<IncomingMessage> {
-  return new Promise((resolve, reject) => request.on("response", resolve).on("error", reject).end(body));
-}
-
-function accepted(response: IncomingMessage): IncomingMessage {
-  if (response.statusCode !== 401) return response;
-  response.destroy();
-  throw UNAUTHORIZED;
-}
-
-async function readAnswer(response: IncomingMessage): Promise<Answer> {
-  const chunks: Buffer[] = [];
-  await new Promise((resolve, reject) => {
-    response
-      .on("data", (chunk: Buffer) => chunks.push(chunk))
-      .on("end", resolve)
-      .on("error", reject);
+  return new Promise((resolve, reject) => {
+    // Node closes a request without an error when the answer is an upgrade that nobody asked for.
+    const closed = (): void => reject(new Error("the connection was closed"));
+    request.on("response", (response) => {
+      request.off("close", closed);
+      resolve(response);
+    });
+    request.on("error", reject).on("close", closed).end(body);
   });
+}
+
+async function readAnswer(response: IncomingMessage, hold: Hold): Promise<Answer & { bytes: number }> {
+  const chunks: Buffer[] = [];
+  const take = (chunk: Buffer): void => {
+    try {
+      hold.add(chunk.length);
+      chunks.push(chunk);
+    } catch (error) {
+      response.off("data", take).destroy(error as TooLarge);
+    }
+  };
+  await new Promise((resolve, reject) => response.on("data", take).on("end", resolve).on("error", reject)).finally(
+    hold.release,
+  );
   const { statusCode: status = 0, statusMessage = "", headers } = response;
-  const body = tryJson(Buffer.concat(chunks).toString());
+  const whole = Buffer.concat(chunks);
+  const body = tryJson(whole.toString());
   // The API server answers in plain text for an APIService that is down. A load balancer's answer has no Audit-Id.
   const isOwnFailure = body === undefined && status >= 500 && headers["audit-id"] !== undefined;
-  return { status, body: isOwnFailure ? { kind: "Status", reason: statusMessage.replaceAll(" ", "") } : body };
+  return {
+    status,
+    bytes: whole.length,
+    body: isOwnFailure ? { kind: "Status", reason: statusMessage.replaceAll(" ", "") } : body,
+  };
 }
 
 /** The server reads an apply as YAML, which refuses these characters or takes them for line breaks. JSON lets them be. */

@@ -28,15 +28,23 @@ import { makeRevision, runOnRecord, type Site, stoppedRevision } from "./resume.
 import { forgetTaken } from "./taken.ts";
 
 type Limits = { maxPrograms: number };
-type Shared = { pool: Pool; charts: Charts };
+type Shared = { pool: Pick<Pool, "run">; charts: Charts };
 type Chart = NonNullable<Command["chart"]>;
 
 const shared = new WeakMap<Limits, Shared>();
+const shares = new WeakMap<Client, Pool>();
 
 export function helmReleases(client: Client, backend: Backend, limits: Limits): Releases {
   const known = shared.get(limits) ?? { pool: new Pool(limits.maxPrograms), charts: new Charts(limits.maxPrograms) };
   shared.set(limits, known);
-  return new HelmReleases(client, backend, known);
+  const { programShare } = client.transport.budget.bounds;
+  if (programShare === 1) return new HelmReleases(client, backend, known);
+  const share = shares.get(client) ?? new Pool(Math.floor(programShare * limits.maxPrograms));
+  shares.set(client, share);
+  return new HelmReleases(client, backend, {
+    ...known,
+    pool: { run: (task) => share.run(() => known.pool.run(task)) },
+  });
 }
 
 class HelmReleases implements Releases {

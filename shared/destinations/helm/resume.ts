@@ -19,7 +19,7 @@ import { FROM_THE_START, type Replay, Tracker } from "./tracker.ts";
 export interface Site {
   attempt: Attempt;
   client: Client;
-  pool: Pool;
+  pool: Pick<Pool, "run">;
 }
 
 /** Tells one piece of work on a release from another. Progress counts only for the same. */

@@ -1,4 +1,5 @@
 import { clusterApi } from "../../adapters/kubernetes/api.ts";
+import { type Bounds, UNBOUNDED } from "../../adapters/kubernetes/bounds.ts";
 import { Client } from "../../adapters/kubernetes/client.ts";
 import { type ClusterCredentials, endpointOf } from "../../adapters/kubernetes/credentials.ts";
 import type { EndpointSource } from "../../adapters/kubernetes/endpoint.ts";
@@ -25,8 +26,9 @@ export function connectKubernetes(credentials: ClusterCredentials, options: Kube
 export function connectEndpoint(
   source: EndpointSource,
   { keyring, requestTimeoutMs, helm = { maxPrograms: 1 } }: KubernetesOptions,
+  bounds: Bounds = UNBOUNDED,
 ): Connection {
-  const client = new Client(new Transport(source, requestTimeoutMs));
+  const client = new Client(new Transport(source, requestTimeoutMs, bounds));
   const backend = kubernetesBackend(client);
   const releases = async (): Promise<Releases> =>
     (await import("../helm/index.ts")).helmReleases(client, backend, helm);

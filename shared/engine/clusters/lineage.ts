@@ -10,6 +10,7 @@ import type { Context } from "../context.ts";
 import type { ClusterRecord, Lineage } from "../store/records.ts";
 import { PARTITIONS } from "../store/tables.ts";
 import { isSameJson, labelsHashOf, recordOf, wayTo } from "./records.ts";
+import { isOneCluster } from "./sameness.ts";
 
 /** An edit waits this long for a new cluster to say who it is. One that says so later is recognised then. */
 const ASKING_MS = 3000;
@@ -87,7 +88,7 @@ async function knownRecords(ctx: Context, running: Revision | undefined): Promis
  */
 function isSame({ identity, way }: ClusterRecord, heir: Heir): boolean {
   if (!identity || !heir.identity) return way === heir.way;
-  return identity.uid === heir.identity.uid || (way === heir.way && identity.server === heir.identity.server);
+  return isOneCluster(identity, heir.identity) || (way === heir.way && identity.server === heir.identity.server);
 }
 
 /** Asks only the clusters that could have been renamed. */

@@ -18,6 +18,10 @@ import { KEYS } from "../store/tables.ts";
 import { reportPlatformFault } from "./health.ts";
 import { paceOf } from "./pace.ts";
 import { recognise } from "./recognise.ts";
+import { hasOutlivedItsCluster } from "./sameness.ts";
+
+const REBUILT_BEHIND_AGENT =
+  'its agent now reports another cluster; if it was rebuilt, run "fairlead join-token --revoke" and give the agent a new token';
 
 /** Probes one cluster, records the result, and wakes the deliveries that waited for the cluster. */
 export function probe(ctx: Context, key: string): Promise<void> {
@@ -100,6 +104,8 @@ async function examine(
   try {
     const api = (await ctx.connections.get(ctx, revision, cluster)).api as ClusterApi;
     const { version, ...answer } = (await askBriefly(ctx, api, previous)) ?? (await askInFull(ctx, api));
+    if (answer.sighting && hasOutlivedItsCluster(previous?.seen?.as, answer.sighting))
+      throw new ClusterError("Unreachable", REBUILT_BEHIND_AGENT);
     const unready = knownVersion ? undefined : await firstFailure(ctx, api, cluster, "readinessChecks");
     if (unready) return { state: "not-ready", reason: unready, answer };
     return { state: "ready", version, reason: await firstFailure(ctx, api, cluster, "livenessChecks"), answer };

@@ -2,6 +2,7 @@
 
 import { cachedIn } from "../../helpers/cache.ts";
 import { forEach } from "../../helpers/concurrency.ts";
+import { isAgentServer } from "../../model/agent.ts";
 import { hashOf } from "../../model/hash.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { labelsOf } from "../../model/objects.ts";
@@ -133,6 +134,8 @@ export function noteIdentity(
     if (!before || before.uid === identity.uid) return { ...record, identity };
     const counted = { ...upheavals, rebuilds: upheavals.rebuilds + 1, rebuiltUnder: before.objectUid };
     const next = { ...record, identity, upheavals: counted };
+    if (isAgentServer(before.server) || isAgentServer(identity.server))
+      return withChange(ctx, next, "rebuilt", "rebuilt: a new cluster answers under its name, and is filled again");
     if (before.server === identity.server)
       return withChange(ctx, next, "rebuilt", "rebuilt: a new cluster answers at its address, and is filled again");
     const message = `replaced: its kubeconfig now leads to another cluster, which is filled; what ${new URL(before.server).host} holds stays there`;

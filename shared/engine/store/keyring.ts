@@ -21,6 +21,7 @@ export function createKeyring(secret: string): Keyring {
   let earlier: Keyring[] = [];
   const keyring: Keyring = {
     digest: (text) => createHmac("sha256", digestKey).update(text).digest("hex").slice(0, 32),
+    derive: (purpose) => derive(purpose).export(),
     fingerprint: (text) => (earlier[0] ?? keyring).digest(text),
     inherit(secrets) {
       earlier = secrets.map(createKeyring);

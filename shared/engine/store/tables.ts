@@ -4,6 +4,7 @@ import { hashOf } from "../../model/hash.ts";
 import type { Identity } from "../../model/identity.ts";
 import type { Key } from "../../model/store.ts";
 import { parkedWith } from "../../model/target.ts";
+import { type AgentTables, createAgentTables } from "./agent-tables.ts";
 import type { Codec } from "./codec.ts";
 import { JOURNAL_KEYS, JOURNAL_PARTITIONS } from "./journal.ts";
 import { createJournalTables, type JournalTables } from "./journal-tables.ts";
@@ -155,7 +156,7 @@ export function groupIdOf(id: string): string {
   return id.replace(/\..*/, "");
 }
 
-export interface Tables extends JournalTables {
+export interface Tables extends JournalTables, AgentTables {
   instances: Table<Records.Instance>;
   deliveries: Table<Records.Delivery>;
   listings: Table<Records.Listing>;
@@ -197,6 +198,7 @@ export interface Tables extends JournalTables {
 export function createTables(codec: Codec): Tables {
   return {
     ...createJournalTables(codec),
+    ...createAgentTables(codec),
     instances: new Table(codec, ({ rule, id }) => KEYS.instance(rule, id)),
     deliveries: new Table<Records.Delivery>(codec, KEYS.delivery),
     listings: new Table<Records.Listing>(codec, KEYS.listing),

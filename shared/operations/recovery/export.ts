@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Context } from "../../engine/context.ts";
+import { AGENT_PARTITIONS } from "../../engine/store/agent-tables.ts";
 import { PAYLOADS, RECORD_FORMAT } from "../../engine/store/codec.ts";
 import type { JournalEntry } from "../../engine/store/journal.ts";
 import type { Delivery } from "../../engine/store/records.ts";
@@ -25,6 +26,7 @@ const LEFT_OUT: ReadonlySet<string> = new Set([
   PARTITIONS.watches,
   PARTITIONS.shares,
   PARTITIONS.agents,
+  AGENT_PARTITIONS.holdings,
   PARTITIONS.searches,
   PARTITIONS.reports,
   PARTITIONS.refusals,

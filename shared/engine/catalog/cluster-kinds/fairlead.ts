@@ -2,7 +2,7 @@ import { dirname, resolve } from "node:path";
 import * as z from "zod";
 import type { Access } from "../../../model/cluster.ts";
 import { checkSpec } from "../../../schema/check.ts";
-import { type ClusterInput, type ClusterKind, type KnownCluster, plainCluster } from "./known.ts";
+import { agentAccess, type ClusterInput, type ClusterKind, type KnownCluster, plainCluster } from "./known.ts";
 
 const text = z.string().min(1, "must not be empty");
 
@@ -22,6 +22,7 @@ const fairleadClusterSchema = z.strictObject({
   directory: text.optional(),
   eks: eksSchema.optional(),
   inCluster: z.boolean().optional(),
+  agent: z.strictObject({}).optional(),
   management: z.boolean().default(false),
   catalog: z.boolean().default(false),
   selectable: z.boolean().default(true),
@@ -54,15 +55,21 @@ async function compile({ document, report }: ClusterInput): Promise<KnownCluster
   if (spec.eks) ways.push({ type: "eks", ...spec.eks });
   if (spec.directory) ways.push({ type: "directory", path: beside(spec.directory) });
   if (spec.inCluster) ways.push({ type: "inCluster" });
+  if (spec.agent) ways.push(agentAccess(document));
   const [access] = ways;
   if (!access || ways.length > 1) {
-    const message = "spec needs exactly one of kubeconfig, directory, eks and inCluster";
+    const message = "spec needs exactly one of kubeconfig, directory, eks, inCluster and agent";
     report.error("InvalidField", document.locate(["spec"]), message);
     return undefined;
   }
   const { paused, management, catalog, selectable } = spec;
   if (catalog && (!management || spec.directory)) {
     const message = 'spec.catalog needs "management: true", on a cluster that is no directory';
+    report.error("InvalidField", document.locate(["spec", "catalog"]), message);
+    return undefined;
+  }
+  if (catalog && spec.agent) {
+    const message = "spec.catalog cannot go with spec.agent: the catalog says which agents may connect";
     report.error("InvalidField", document.locate(["spec", "catalog"]), message);
     return undefined;
   }

@@ -57,6 +57,10 @@ export function plainCluster({ ref, object }: Document, access: Access): KnownCl
   };
 }
 
+export function agentAccess({ ref }: Document): Access {
+  return { type: "agent", cluster: clusterNameOf(ref) };
+}
+
 /** The `uid` makes a cluster that was created again under its old name another destination, so it is filled again. */
 export function secretAccess({ ref, object }: Document, name: string): Extract<Access, { type: "kubeconfigSecret" }> {
   const uid = uidOf(object);

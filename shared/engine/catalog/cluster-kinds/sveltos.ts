@@ -6,6 +6,7 @@ import { checkSpec } from "../../../schema/check.ts";
 import { compileField } from "../../../schema/source.ts";
 import { compileLuaCheck } from "../../../script/index.ts";
 import {
+  agentAccess,
   type ClusterCheck,
   type ClusterInput,
   type ClusterKind,
@@ -52,7 +53,6 @@ export const SVELTOS_CLUSTER: ClusterKind = {
 };
 
 const REFUSED = {
-  pullMode: "fairlead must be able to dial the cluster's API server",
   activeWindow: 'use spec.paused or "fairlead pause"',
   workloadIdentity: "use a kubeconfig Secret",
 } as const;
@@ -68,10 +68,11 @@ async function compile(input: ClusterInput): Promise<KnownCluster | undefined> {
   }
   if (spec.tokenRequestRenewalOption) unsupported("warn", "tokenRequestRenewalOption", "the token is not renewed");
 
-  const cluster = plainCluster(document, {
+  const bySecret = {
     ...secretAccess(document, spec.kubeconfigName || `${document.ref.name}-sveltos-kubeconfig`),
     ...(spec.kubeconfigKeyName && { key: spec.kubeconfigKeyName }),
-  });
+  };
+  const cluster = plainCluster(document, spec.pullMode ? agentAccess(document) : bySecret);
   const { name, object } = cluster;
   const version = input.versions[name];
   if (version) {
