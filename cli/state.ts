@@ -6,6 +6,7 @@ import { settingsOf } from "./settings.ts";
 
 export interface StateOptions {
   state: string;
+  database?: string;
   table?: string;
   eventsQueue?: string;
   deliveriesQueue?: string;
@@ -23,11 +24,14 @@ function fifoUrl(url: string): string {
   throw new InvalidArgumentError("It must be a FIFO queue. Publishers' standard queue is --inbox-queue.");
 }
 
-/** The options that say where the queues and the store are: in a folder, or on AWS. */
+/** The options that say where the queues and the store are: in a folder, in PostgreSQL, or on AWS. */
 export function withStateOptions(command: Command): Command {
   const option = (name: string, value: string, help: string): Option =>
     new Option(`--${name} <${value}>`, help).env(variableOf(name));
   command.addOption(option("state", "dir", "where the queue and the store are kept").default(".fairlead"));
+  command.addOption(
+    option("database", "url", "the PostgreSQL database that replicas share, in place of --state").conflicts("state"),
+  );
   for (const onAws of [
     option("table", "name", "the DynamoDB table, in place of --state"),
     option("events-queue", "url", "the SQS FIFO queue of events").argParser(fifoUrl),
@@ -35,7 +39,7 @@ export function withStateOptions(command: Command): Command {
     option("inbox-queue", "url", "a further SQS queue, which publishers write to").argParser(queueUrl),
     option("store-key-secret", "id", "the secret in Secrets Manager that holds the store's key"),
   ]) {
-    command.addOption(onAws.conflicts("state"));
+    command.addOption(onAws.conflicts(["state", "database"]));
   }
   return command;
 }
@@ -44,6 +48,7 @@ export function withStateOptions(command: Command): Command {
 export function stateOpener(command: Command, options: StateOptions): () => Promise<State> {
   const { table, eventsQueue, deliveriesQueue, inboxQueue, storeKeySecret } = options;
   const storeKey = process.env.FAIRLEAD_STORE_KEY;
+  if (options.database !== undefined) return postgresOpener(command, options.database, storeKey);
   if ([table, eventsQueue, deliveriesQueue, inboxQueue, storeKeySecret].every((value) => value === undefined)) {
     return async () =>
       (await import("../shared/system/state.ts")).openLocalState(options.state, storeKey, settingsOf(command));
@@ -62,4 +67,14 @@ export function stateOpener(command: Command, options: StateOptions): () => Prom
     const { openAwsState } = await import("../shared/system/aws.ts");
     return openAwsState({ table, eventsQueue, deliveriesQueue, inboxQueue, ...key });
   };
+}
+
+function postgresOpener(command: Command, url: string, storeKey: string | undefined): () => Promise<State> {
+  // An option's own parser would print the URL, and so its password.
+  if (!/^postgres(ql)?:\/\//.test(url))
+    command.error("error: --database must be a URL, such as postgres://USER:PASSWORD@HOST:5432/NAME");
+  if (!storeKey)
+    command.error("error: replicas must share the store's key: set FAIRLEAD_STORE_KEY (openssl rand -base64 32)");
+  return async () =>
+    (await import("../shared/system/postgres.ts")).openPostgresState(url.trim(), storeKey, settingsOf(command));
 }

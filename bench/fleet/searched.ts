@@ -8,5 +8,5 @@ export async function markSearched(path: string, names: string[]): Promise<void>
   const { searches } = createTables(new Codec(state.store, state.keyring, Date.now));
   const ended = { since: Date.now(), listed: true, rules: [], strays: [], unlisted: [], again: false };
   await Promise.all(names.map((name) => searches.set({ ...ended, cluster: `default/${name}` })));
-  state.close();
+  await state.close();
 }

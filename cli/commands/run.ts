@@ -1,11 +1,13 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { type Command, Option } from "commander";
 import { isLoopback } from "../../shared/adapters/http/access.ts";
 import type { Management } from "../../shared/system/catalog-files.ts";
 import type { LogLevel } from "../../shared/system/log.ts";
+import { PARSERS } from "../../shared/system/settings.ts";
 import { httpUrl } from "../remote.ts";
 import { type RulesGitOptions, rulesRepositoryOf, withRulesGit } from "../rules-git.ts";
 import {
@@ -27,6 +29,7 @@ interface RunOptions extends TokenOptions, StateOptions, RulesGitOptions {
   listen: { host: string; port: number };
   advertise?: string;
   webhookSecret?: string[];
+  drain: number;
   logLevel: LogLevel;
 }
 
@@ -88,6 +91,12 @@ export function addRun(program: Command): void {
       "takes that sender's webhooks; may be repeated, and adds to the lines of FAIRLEAD_WEBHOOK_SECRETS",
       (entry, earlier: string[] = []) => [...earlier, entry],
     )
+    .addOption(
+      new Option("--drain <duration>", "after SIGTERM, fail /readyz and go on taking events for this long")
+        .env("FAIRLEAD_DRAIN")
+        .default(0, "0s")
+        .argParser(parsing((text) => (text === "0s" ? 0 : PARSERS.duration(text)))),
+    )
     .addOption(logLevelOption());
 
   withSettings(withStateOptions(withRulesGit(command))).action(async (options: RunOptions) => {
@@ -130,6 +139,8 @@ export function addRun(program: Command): void {
     setFlagsFromString("--heap-growing-percent=40");
     await signalled;
     log.info({}, "stopping");
+    system.drain();
+    await sleep(options.drain);
     await system.stop();
   });
 }

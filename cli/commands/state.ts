@@ -14,14 +14,16 @@ export function addState(program: Command): void {
   const state = program.command("state").description("back up and restore the store");
   const subcommand = (name: string, description: string): Command =>
     withSettings(
-      withStateOptions(remoteCommand(state, name, `${description}; --state or --table opens the store itself`)),
+      withStateOptions(
+        remoteCommand(state, name, `${description}; --state, --database or --table opens the store itself`),
+      ),
     );
 
   subcommand("export", "write an encrypted backup")
     .argument("[file]", "where to write it", "-")
     .action(async (file: string, options: Options, command: Command) => {
       if (file === "-" && process.stdout.isTTY) command.error("error: name a file, or redirect the output");
-      if (isDirect(command) && !options.table && !existsSync(join(options.state, "fairlead.db"))) {
+      if (isDirect(command) && !options.table && !options.database && !existsSync(join(options.state, "fairlead.db"))) {
         throw new Error(`there is no state in ${options.state}`);
       }
       const { exportTo } = await import("../backup.ts");
@@ -54,7 +56,7 @@ export function addState(program: Command): void {
 /** Only a flag opens the store, since the variables are also set wherever the system itself runs. */
 function isDirect(command: Command): boolean {
   const flagged = (name: string): boolean => command.getOptionValueSource(name) === "cli";
-  const direct = ["state", "table", "eventsQueue", "deliveriesQueue", "storeKeySecret"].some(flagged);
+  const direct = ["state", "database", "table", "eventsQueue", "deliveriesQueue", "storeKeySecret"].some(flagged);
   if (direct && flagged("to")) command.error("error: give --to or the store's own options, not both");
   return direct;
 }

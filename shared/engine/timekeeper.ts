@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Clock, ClockReading } from "../model/clock.ts";
 import type { Queue } from "../model/queue.ts";
 import type { Parts } from "./parts.ts";
@@ -24,7 +25,14 @@ export class Timekeeper {
   /** Call this before the clock is used. */
   async resume(): Promise<void> {
     const last = (await this.#table.get(KEYS.clock))?.value;
-    if (last) this.#clock.resume({ ...last, at: last.at + STAMPS_MS + 1 });
+    if (!last) return;
+    const at = last.at + STAMPS_MS + 1;
+    // Waiting is better than running ahead. Otherwise: (1) a new replica stamps a Create with a time still to come;
+    // (2) the publisher sends the Delete to an older replica, whose stamp is earlier; (3) the Create wins.
+    // Test: "a replica that has just started stamps no event ahead of the others".
+    const aheadMs = Math.min(at - this.#clock.now(), STAMPS_MS + 1);
+    if (aheadMs > 0) await sleep(aheadMs);
+    this.#clock.resume({ ...last, at });
   }
 
   /** Call this often. Nothing is written until the stored reading is old, which it is at once after a step forwards. */

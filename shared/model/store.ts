@@ -64,7 +64,7 @@ export interface Store {
    * first page to the last is on exactly one. Only exports and imports may need it.
    */
   scan(after: Key | undefined, limit: number): Promise<{ rows: Row[]; next?: Key | undefined }>;
-  /** Rows that are due at `now`, the longest overdue first. */
+  /** Rows that are due at `now`, the longest overdue first. A store may give each of its processes a part of them. */
   due(now: number, limit: number): Promise<Key[]>;
   /** The rows with this tag, the last written first. */
   find(tag: string): AsyncIterable<Key>;

@@ -4,6 +4,7 @@ import { SqsQueue } from "../adapters/aws/sqs-queue.ts";
 import { createKeyring } from "../engine/store/keyring.ts";
 import { type Clock, SteadyClock } from "../model/clock.ts";
 import type { Queue } from "../model/queue.ts";
+import { UNDIVIDED } from "../model/replicas.ts";
 import type { State } from "./state.ts";
 
 export type AwsStateOptions = {
@@ -34,7 +35,9 @@ export async function openAwsState(options: AwsStateOptions, clock: Clock = new 
     sweepMs: 1000,
     // What one replica holds, no other can take.
     width: 128,
-    close: () => {},
+    // A heartbeat for dividing the work would be paid for too, and the functions beside a replica have none.
+    join: async () => UNDIVIDED,
+    close: async () => {},
   };
 }
 

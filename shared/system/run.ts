@@ -50,6 +50,8 @@ export interface RunOptions {
 export interface System {
   url: string;
   ready: Promise<void>;
+  /** Fails `/readyz` and ends each connection after its next answer, so that publishers move to other replicas. */
+  drain(): void;
   /** Takes no more work, gives what is in hand a few seconds, and closes the state. */
   stop(): Promise<void>;
 }
@@ -100,13 +102,14 @@ export async function startSystem({
     await Promise.all(endings.map((end) => end()));
     clearTimeout(timer);
     ctx.connections.close();
-    state.close();
+    await state.close();
   };
 
   try {
     await timekeeper.resume();
     const access = new Access(tokens, isLoopback(listen.host));
     let isReady = false;
+    let isDraining = false;
     const refused = (): void => metrics.count("events_refused", { code: "Forbidden" });
     const app = frontOf({ open: access.open, log, refused })
       .route("/", consoleRoutes())
@@ -128,7 +131,7 @@ export async function startSystem({
       .get("/readyz", (c) => {
         const causes = outagesOf(ctx).flatMap(({ part, message }) => (part === "disk" ? [] : [message]));
         if (causes.length > 0) return c.text(`not ready: ${causes.join("; ")}\n`, 503);
-        return isReady && !stopping.signal.aborted ? c.text("ok\n") : c.text("not ready\n", 503);
+        return isReady && !isDraining && !stopping.signal.aborted ? c.text("ok\n") : c.text("not ready\n", 503);
       })
       .get("/metrics", async () => {
         // The scrape that cannot read the store is the one that must say so.
@@ -146,8 +149,9 @@ export async function startSystem({
     halting.signal.addEventListener("abort", () => server.closeAllConnections());
     endings.push(() => new Promise((closed) => server.close(closed)));
 
-    const workers = startWorkers(ctx, { ...state, ingest, timekeeper }, stopping.signal);
     const dropAgents = serveAgents(ctx, server, tunnels, advertise);
+    const replicas = await state.join();
+    const workers = startWorkers(ctx, { ...state, ingest, timekeeper, replicas }, stopping.signal);
     endings.push(() => workers.ended.finally(dropAgents));
     const { address, port } = server.address() as AddressInfo;
     const host = listen.host || address;
@@ -157,7 +161,11 @@ export async function startSystem({
       isReady = true;
       log.info({}, "ready");
     });
-    return { url, ready, stop };
+    const drain = (): void => {
+      isDraining = true;
+      server.prependListener("request", (_, response) => response.setHeader("connection", "close"));
+    };
+    return { url, ready, drain, stop };
   } catch (error) {
     await stop();
     throw error;

@@ -1,18 +1,19 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { paced } from "../adapters/queues/paced.ts";
+import { PLACES } from "../adapters/queues/places.ts";
 import { type Bounds, bounded } from "../adapters/sqlite/bounded.ts";
 import { Database } from "../adapters/sqlite/database.ts";
 import { WAY_OUT } from "../adapters/sqlite/health.ts";
-import { paced } from "../adapters/sqlite/paced.ts";
 import { SqliteQueue } from "../adapters/sqlite/queue.ts";
 import { SqliteStore } from "../adapters/sqlite/store.ts";
 import type { Parts } from "../engine/parts.ts";
 import { DEFAULT_SETTINGS } from "../engine/settings.ts";
 import { createKeyring, generateKey } from "../engine/store/keyring.ts";
 import { KEYS } from "../engine/store/tables.ts";
-import type { Places } from "../helpers/scheduler/index.ts";
 import { SteadyClock } from "../model/clock.ts";
 import type { Queue } from "../model/queue.ts";
+import { type Replicas, UNDIVIDED } from "../model/replicas.ts";
 
 /** Where a running system keeps what it must not lose. */
 export interface State extends Pick<Parts, "store" | "queues" | "keyring" | "clock"> {
@@ -26,10 +27,11 @@ export interface State extends Pick<Parts, "store" | "queues" | "keyring" | "clo
   width: number;
   /** The queues forget expendable messages when the process ends. */
   forgets?: boolean;
-  close(): void;
+  /** Makes this process one of those that work on the state, and says which part of the work is its own. */
+  join(): Promise<Replicas>;
+  close(): Promise<void>;
 }
 
-const PLACES: Places = { perPeer: 96, total: 768, movingLanes: 256 };
 /** More would share each commit among more events, and keep a quiet rule waiting for longer beside a flood. */
 const MESSAGES_A_TURN = 4;
 
@@ -73,7 +75,8 @@ export async function openLocalState(
       sweepMs: 100,
       // The queues know whose messages are out, and so set the limits themselves.
       width: Infinity,
-      close: () => db.close(),
+      join: async () => UNDIVIDED,
+      close: async () => db.close(),
     };
   } catch (error) {
     db.close();

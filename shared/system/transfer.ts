@@ -11,16 +11,16 @@ export function transferOn(
   state: State,
   settings: Settings,
   backupKey: string | undefined,
-): Pick<Operations, "exportPage" | "importStep"> & { close(): void } {
+): Pick<Operations, "exportPage" | "importStep"> & { close(): Promise<void> } {
   const { store, queues, keyring, clock } = state;
   const { signal } = new AbortController();
   const ctx = createEngine({ settings, store, queues, keyring, clock, log: NO_LOG, metrics: NO_METRICS, signal });
   return {
     exportPage: (cursor) => exportPage(ctx, cursor),
     importStep: (step) => importStep(ctx, step, backupKey),
-    close(): void {
+    close(): Promise<void> {
       ctx.connections.close();
-      state.close();
+      return state.close();
     },
   };
 }

@@ -14,6 +14,7 @@ import { watch } from "../engine/watch/index.ts";
 import { sleep } from "../helpers/concurrency.ts";
 import type { Ingest } from "../model/operations.ts";
 import { messageOf } from "../model/problem.ts";
+import type { Replicas } from "../model/replicas.ts";
 import type { State } from "./state.ts";
 
 const COLLECT_MS = 60_000;
@@ -27,24 +28,28 @@ export function startWorkers(
   {
     ingest,
     timekeeper,
+    replicas,
     inbox,
     sweepMs,
     width,
     forgets,
-  }: { ingest: Ingest; timekeeper: Timekeeper } & Pick<State, "inbox" | "sweepMs" | "width" | "forgets">,
+  }: { ingest: Ingest; timekeeper: Timekeeper; replicas: Replicas } & Pick<
+    State,
+    "inbox" | "sweepMs" | "width" | "forgets"
+  >,
   stop: AbortSignal,
 ): { ready: Promise<void>; ended: Promise<unknown> } {
   let onListed = (): void => {};
   const listed = new Promise<void>((resolve) => {
     onListed = resolve;
   });
-  const probed = probeAll(ctx).catch((error: unknown) => reportFault(ctx, "probe", error));
+  const probed = probeAll(ctx, replicas).catch((error: unknown) => reportFault(ctx, "probe", error));
   const resumed = forgets && resumeCommits(ctx).catch((error: unknown) => reportFault(ctx, "sweep", error));
   const ended = Promise.all([
     resumed,
     probed,
     pollAtStart(ctx).catch((error: unknown) => reportFault(ctx, "sweep", error)),
-    watch(ctx, { ingest, resume: false, onListed }, stop),
+    watch(ctx, { ingest, resume: false, onListed, replicas }, stop),
     listenToBrokers(ctx, { brokers: NATS }, stop),
     consume(ctx, { queue: ctx.queues.events, step: "evaluate", handle: evaluate, width }, stop),
     inbox && consume(ctx, { queue: inbox, step: "evaluate", handle: evaluate, width }, stop),
@@ -55,14 +60,14 @@ export function startWorkers(
 }
 
 /** What the store remembers of a cluster's health may be days old. */
-async function probeAll(ctx: Context): Promise<void> {
+async function probeAll(ctx: Context, replicas: Replicas): Promise<void> {
   const probed = new Set<string>();
   // Reading the management cluster brings further clusters.
   for (let first = true; ; first = false) {
     const fresh = [...(await ctx.catalogs.current()).clusters.keys()].filter((key) => !probed.has(key));
     if (fresh.length === 0 && !first) return;
     for (const key of fresh) probed.add(key);
-    await Promise.all(fresh.map((key) => probe(ctx, key)));
+    await Promise.all(fresh.filter((key) => replicas.owns(key)).map((key) => probe(ctx, key)));
     await publishVersions(ctx);
   }
 }

@@ -1,9 +1,9 @@
 // The local queues under load. A message that a test does not acknowledge is one that hangs.
 import fc from "fast-check";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { paced } from "../../shared/adapters/queues/paced.ts";
 import { bounded } from "../../shared/adapters/sqlite/bounded.ts";
 import { Database } from "../../shared/adapters/sqlite/database.ts";
-import { paced } from "../../shared/adapters/sqlite/paced.ts";
 import { SqliteQueue } from "../../shared/adapters/sqlite/queue.ts";
 import { Scheduler } from "../../shared/helpers/scheduler/index.ts";
 import { laneAt } from "../support/lanes.ts";

@@ -92,7 +92,7 @@ describe("an event that makes a new object", () => {
     onTestFinished(async () => {
       stop.abort();
       await ended;
-      state.close();
+      await state.close();
     });
     const depths = () => Promise.all([ctx.queues.events.depth(), ctx.queues.deliveries.depth()]);
     await createIngest(ctx)([event("shop", "first")]);

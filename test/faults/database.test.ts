@@ -24,12 +24,12 @@ test.each([
 ])("a database cut to $bytes bytes, with its key $where, is refused until it is moved away", async ({ bytes, key }) => {
   const folder = testFolder();
   const path = folder.at("fairlead.db");
-  (await openLocalState(folder.path, key)).close();
+  await (await openLocalState(folder.path, key)).close();
   truncateSync(path, bytes);
   await expect(openLocalState(folder.path, key)).rejects.toThrow(/fairlead\.db.*move it away.*state import/i);
   expect(statSync(path).size).toBe(bytes);
   rmSync(path);
-  (await openLocalState(folder.path, key)).close();
+  await (await openLocalState(folder.path, key)).close();
 });
 
 test("the log of an emptied database is left for whoever recovers it", async () => {

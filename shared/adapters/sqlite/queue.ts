@@ -1,6 +1,9 @@
 import { type Places, Scheduler } from "../../helpers/scheduler/index.ts";
 import { stampOf } from "../../helpers/stamp.ts";
 import type { Lane, Leased, Outgoing, Queue } from "../../model/queue.ts";
+import { LATE_MS, laneNamed, NO_LANE, nameOf, nameOfFreeTrack, type Track } from "../queues/lanes.ts";
+import type { Backlog } from "../queues/limited.ts";
+import { Receivers } from "../queues/receivers.ts";
 import type { Database, Statement } from "./database.ts";
 
 const SCHEMA = `
@@ -15,11 +18,6 @@ const MEMORY_CHARACTERS = 8 * 2 ** 20;
 const MOST_KNOWN_WAITING = 10_000;
 /** Asking costs the same for one small row as for many. */
 const ROWS_AT_ONCE = 32;
-/** A message that has waited this long is late, and one that is out for this long is slow. */
-const LATE_MS = 1000;
-/** Each track that hangs keeps a place from the other lanes of its peer. */
-const MOST_TRACKS = 16;
-const NO_LANE: Lane = { rule: "", peer: "", isRetry: false };
 
 type Columns = [seq: number, group: string, sentAt: number, body: ArrayBuffer];
 
@@ -33,21 +31,16 @@ interface Entry {
   stored: boolean;
 }
 
-interface LaneState extends Lane {
+interface LaneState extends Lane, Track {
   /** As the table has it. */
   name: string;
   /** Every message up to here is leased, or waits in `#busy` or `ready`. */
   cursor: number;
-  /** The table may hold messages after the cursor. */
-  unread: boolean;
-  /** Sends that will put such messages there. */
+  /** Sends that will put messages after the cursor. */
   spilling: number;
   /** The unacknowledged messages, and those of them that are before the cursor. */
   depth: number;
   inMemory: number;
-  /** When the lane began, or last had a message acknowledged that was not slow. */
-  quickAt: number;
-  /** Messages before the cursor whose turn has come. */
   ready: Entry[];
 }
 
@@ -79,7 +72,7 @@ export class SqliteQueue implements Queue {
   readonly #busy = new Map<string, Entry[]>();
   /** The droppable messages, such as reconcile requests, that have not been handed out, by `waitingKey`. */
   readonly #waiting = new Map<string, { written: Promise<void> | undefined; expendable: boolean }>();
-  readonly #waiters = new Set<() => void>();
+  readonly #receivers = new Receivers();
   #sentAt = 0;
   #depth = 0;
   #charactersInMemory = 0;
@@ -88,7 +81,7 @@ export class SqliteQueue implements Queue {
     db.define(SCHEMA);
     this.#db = db;
     this.#name = name;
-    this.#scheduler = new Scheduler(places, () => this.#wake());
+    this.#scheduler = new Scheduler(places, () => this.#receivers.wake());
     this.#sql = {
       insert: db.prepare("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?)"),
       next: db.prepare(
@@ -142,7 +135,7 @@ export class SqliteQueue implements Queue {
     }
     const written = rows.length > 0 ? this.#write(rows, spilled, [...droppables.keys()]) : undefined;
     for (const [key, expendable] of droppables) this.#waiting.set(key, { written, expendable });
-    if (spilled.length < messages.length) this.#wake();
+    if (spilled.length < messages.length) this.#receivers.wake();
     await (durable.size > 0 ? Promise.all([written, ...durable]) : written);
   }
 
@@ -166,50 +159,27 @@ export class SqliteQueue implements Queue {
       throw error;
     } finally {
       for (const { lane } of spilled) lane.spilling--;
-      if (spilled.length > 0) this.#wake();
+      if (spilled.length > 0) this.#receivers.wake();
     }
   }
 
-  async receive(max: number, signal: AbortSignal): Promise<Leased[]> {
-    while (!signal.aborted) {
-      const leased = this.#take(max);
-      if (leased.length > 0) return leased;
-      await new Promise<void>((resolve) => {
-        const wake = (): void => {
-          this.#waiters.delete(wake);
-          signal.removeEventListener("abort", wake);
-          resolve();
-        };
-        this.#waiters.add(wake);
-        signal.addEventListener("abort", wake);
-      });
-    }
-    return [];
+  receive(max: number, signal: AbortSignal): Promise<Leased[]> {
+    return this.#receivers.receive(() => this.#take(max), signal);
   }
 
   async depth(): Promise<number> {
     return this.#depth;
   }
 
-  /** How many messages are not acknowledged: in the lane that this one would join, for that lane's rule, and in all. */
-  backlog(message: Outgoing): { inLane: number; ofRule: number; inAll: number } {
+  backlog(message: Outgoing): Backlog {
     const lane = this.#lanes.get(this.#laneNameOf(message));
     const { rule } = lane ?? message.lane ?? NO_LANE;
     return { inLane: lane?.depth ?? 0, ofRule: this.#depthOfRule.get(rule) ?? 0, inAll: this.#depth };
   }
 
-  /**
-   * Droppable messages have no order to keep. So new ones pass a backlog of their own lane, such as the renders after an
-   * edit, on a second track. They take further tracks only to pass what hangs, such as the writes to one namespace.
-   */
   #laneNameOf({ lane = NO_LANE, group, droppable }: Outgoing): string {
-    if (!droppable) return this.#spilledGroups.get(group)?.lane.name ?? nameOf(lane, 0);
-    for (let track = 0; ; track++) {
-      const name = nameOf(lane, track);
-      const state = this.#lanes.get(name);
-      const isPassed = state && isLate(state) && (track === 0 || Date.now() - state.quickAt > LATE_MS);
-      if (!isPassed || track === MOST_TRACKS - 1) return name;
-    }
+    if (droppable) return nameOfFreeTrack(lane, this.#lanes);
+    return this.#spilledGroups.get(group)?.lane.name ?? nameOf(lane, 0);
   }
 
   #count(lane: LaneState, change: number): void {
@@ -307,14 +277,14 @@ export class SqliteQueue implements Queue {
         if (Date.now() - leasedAt < LATE_MS) lane.quickAt = Date.now();
         this.#scheduler.giveBack(lane);
         this.#count(lane, -1);
-        this.#wake();
+        this.#receivers.wake();
       },
       release: async (delayMs) => {
         this.#scheduler.giveBack(lane);
-        this.#wake();
+        this.#receivers.wake();
         setTimeout(() => {
           this.#makeReady(entry);
-          this.#wake();
+          this.#receivers.wake();
         }, delayMs).unref();
       },
     };
@@ -329,27 +299,9 @@ export class SqliteQueue implements Queue {
     }
     return lane;
   }
-
-  #wake(): void {
-    for (const wake of [...this.#waiters]) wake();
-  }
-}
-
-function isLate({ unread, ready }: LaneState): boolean {
-  return unread || Date.now() - (ready[0]?.sentAt ?? Infinity) > LATE_MS;
 }
 
 /** A request for new work is not dropped in favour of a retry, which would get its turn later. */
 function waitingKey({ isRetry }: Lane, body: string): string {
   return isRetry ? `retry ${body}` : body;
-}
-
-function nameOf({ peer, rule, isRetry }: Lane, track: number): string {
-  return `${peer}\n${rule}\n${isRetry ? "retry" : ""}\n${track}`;
-}
-
-/** Format 1 names a lane by its peer alone. */
-function laneNamed(name: string): Lane {
-  const [peer = "", rule = "", mark] = name.split("\n");
-  return { peer, rule, isRetry: mark === "retry" };
 }

@@ -1,9 +1,10 @@
 import { sleep } from "../../helpers/concurrency.ts";
+import { type Replicas, UNDIVIDED } from "../../model/replicas.ts";
 import { reportFault } from "../consume.ts";
 import type { Context } from "../context.ts";
 import { Setback } from "../setback.ts";
 import { type Condition, Follower, type WatchOptions } from "./follow.ts";
-import { type Plan, planWatches, replanMsOf } from "./plan.ts";
+import { narrowed, type Plan, planWatches, replanMsOf } from "./plan.ts";
 import { followsOn } from "./position.ts";
 
 const TICK_MS = 100;
@@ -13,6 +14,8 @@ export interface WatchScope {
   onListed?: () => void;
   /** Chooses this process's watches, anew for each plan. By default the process runs every watch. */
   select?: (plan: Plan) => Promise<Plan>;
+  /** The process watches only the clusters that it owns. By default it owns all. */
+  replicas?: Replicas;
   /** End as soon as there is nothing to watch. */
   leaveWhenIdle?: boolean;
 }
@@ -34,7 +37,8 @@ export async function watch(
   stop: AbortSignal,
 ): Promise<Condition[] | undefined> {
   const running = new Map<string, Running>();
-  const planned = { catalog: 0, at: 0 };
+  const { replicas = UNDIVIDED } = options;
+  const planned = { catalog: 0, division: "", at: 0 };
   let first = true;
   const replan = (): void => {
     planned.at = 0;
@@ -43,9 +47,10 @@ export async function watch(
 
   const reconcile = async (): Promise<void> => {
     const catalog = await ctx.catalogs.current();
-    if (catalog.number === planned.catalog && ctx.now() - planned.at < replanMsOf(ctx.settings)) return;
-    planned.at = ctx.now();
-    const all = await planWatches(ctx, catalog);
+    const isUnchanged = catalog.number === planned.catalog && replicas.division === planned.division;
+    if (isUnchanged && ctx.now() - planned.at < replanMsOf(ctx.settings)) return;
+    Object.assign(planned, { division: replicas.division, at: ctx.now() });
+    const all = narrowed(await planWatches(ctx, catalog), ({ cluster }) => replicas.owns(cluster));
     const wanted = (await options.select?.(all)) ?? all;
     const unbroken = followsOn(planned.catalog, catalog.number);
     planned.catalog = catalog.number;

@@ -52,7 +52,7 @@ export function openPage(keyring: Keyring, header: BackupHeader, text: string, i
     throw new OperationError(
       "Invalid",
       `the backup was made under another key (${header.key}) than this one (${keyName(keyring)}): ` +
-        "give the store that key, or import with --state or --table and set FAIRLEAD_BACKUP_KEY to it",
+        "give the store that key, or import with --state, --database or --table and set FAIRLEAD_BACKUP_KEY to it",
     );
   }
   const page = openJson<Page>(keyring, text);
