@@ -3,31 +3,25 @@
 import { deepStrictEqual } from "node:assert";
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import http from "node:http";
-import https from "node:https";
 import { setTimeout } from "node:timers/promises";
 import { DEFAULT_SETTINGS } from "../shared/engine/settings.ts";
 import type { Fairlead } from "../test/support/fairlead.ts";
 import { temporaryFolder } from "../test/support/folders.ts";
-import { event, rule } from "../test/support/objects.ts";
+import { rule } from "../test/support/objects.ts";
 import type { TestCluster } from "../test/testbed/clusters.ts";
-import { dataOf, watchArrivals } from "./arrivals.ts";
+import { watchArrivals } from "./arrivals.ts";
 import { median } from "./median.ts";
 import type { RelayOptions } from "./relay.ts";
 import { memoryMiB, processorMs, verdict, withRig } from "./rig.ts";
+import { applier, NAMESPACE, PATH, publisher, stopwatch } from "./senders.ts";
 
-const NAMESPACE = "bench";
-const PATH = `/api/v1/namespaces/${NAMESPACE}/configmaps`;
 const WARM_UP = 1500;
 const SAMPLES = 500;
 /** Enough for a round to outlast the delay after which `sweep` settles each instance, so that this work counts too. */
 const OBJECTS = Number(process.env.BENCH_OBJECTS ?? 15_000);
 const ROUNDS = 2;
-const CONCURRENCY = 32;
 const BATCH = 100;
 const AIMS = { latency: 1.8, throughput: 0.65, memoryMiB: 250 };
-
-type Sender = (names: string[]) => Promise<void>;
 
 export function benchDelivery(): Promise<void> {
   return withRig({}, async ({ server, start }) => {
@@ -57,18 +51,7 @@ async function measure(server: TestCluster, system: Fairlead, relayUrl: string):
   const { appears, stop } = await watchArrivals(server, NAMESPACE);
   const bare = applier(server);
   const [ours, relay] = [publisher(system.url), publisher(relayUrl)];
-  let serial = 0;
-  /** Milliseconds until the watch has seen every one of `count` new objects. */
-  async function time(send: Sender, count: number, size = 1, workers = CONCURRENCY): Promise<number> {
-    const names = Array.from({ length: count }, () => `object-${serial++}`);
-    const seen = Promise.all(names.map(appears));
-    const start = performance.now();
-    const worker = async () => {
-      while (names.length > 0) await send(names.splice(0, size));
-    };
-    const [times] = await Promise.all([seen, ...Array.from({ length: workers }, worker)]);
-    return times.reduce((a, b) => Math.max(a, b)) - start;
-  }
+  const time = stopwatch({ appears });
   const settled = () => setTimeout(DEFAULT_SETTINGS.settleMs + 2000);
 
   const sides = { bare, relay: relay.single, ours: ours.single };
@@ -117,32 +100,4 @@ async function measure(server: TestCluster, system: Fairlead, relayUrl: string):
   const peak = memoryMiB(system, "VmHWM");
   const isSmall = peak < AIMS.memoryMiB;
   console.log(`peak memory: ${Math.round(peak)} MiB (aim: under ${AIMS.memoryMiB} MiB): ${verdict(isSmall)}`);
-}
-
-async function call(request: http.ClientRequest, body: unknown, expected: number): Promise<void> {
-  const [response] = await once(request.end(JSON.stringify(body)), "response");
-  deepStrictEqual(response.statusCode, expected);
-  await once(response.resume(), "end");
-}
-
-function applier(server: TestCluster): Sender {
-  const agent = new https.Agent({ keepAlive: true, ca: server.ca });
-  const headers = { authorization: `Bearer ${server.token}`, "content-type": "application/apply-patch+yaml" };
-  return ([name]) =>
-    call(
-      https.request(`${server.url}${PATH}/${name}?fieldManager=bare&force=true`, { method: "PATCH", agent, headers }),
-      { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace: NAMESPACE }, data: dataOf(name) },
-      201,
-    );
-}
-
-function publisher(url: string): Record<"single" | "batch", Sender> {
-  const agent = new http.Agent({ keepAlive: true });
-  const post = (type: string, body: unknown) =>
-    call(http.request(`${url}/events`, { method: "POST", agent, headers: { "content-type": type } }), body, 202);
-  const eventOf = (name: string) => event(NAMESPACE, name, { data: dataOf(name) });
-  return {
-    single: ([name]) => post("application/cloudevents+json", eventOf(name)),
-    batch: (names) => post("application/cloudevents-batch+json", names.map(eventOf)),
-  };
 }

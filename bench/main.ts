@@ -10,6 +10,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   matching: async () => (await import("./matching.ts")).benchMatching(),
   automation: async () => (await import("./automation.ts")).benchAutomation(),
   notifications: async () => (await import("./notifications.ts")).benchNotifications(),
+  replicas: async () => (await import("./replicas.ts")).benchReplicas(),
   templates: async () => (await import("./templates.ts")).benchTemplates(),
   functions: async () => (await import("./functions.ts")).benchFunctions(),
   branches: async () => (await import("./branches.ts")).benchBranches(),

@@ -64,7 +64,7 @@ export async function times(count: number, work: (index: number) => Promise<unkn
 }
 
 /** The processor time that a process has used. Linux counts it in hundredths of a second. */
-export function processorMs({ pid }: Fairlead): number {
+export function processorMs({ pid }: { pid: number }): number {
   const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ");
   return 10 * (Number(fields[13]) + Number(fields[14]));
 }

@@ -45,7 +45,12 @@ export async function openPostgresState(
     clock,
     sweepMs: 250,
     width: Infinity,
-    join: () => presence.join().then(() => presence),
+    async join(log) {
+      presence.on("lapse", () => log.warn({}, "this replica's lease ran out, and the others took over its work"));
+      presence.on("division", () => log.info({ replica: presence.id, living: presence.living }, "replicas changed"));
+      await presence.join();
+      return presence;
+    },
     close: () => presence.leave().then(() => db.close()),
   };
 }

@@ -150,7 +150,7 @@ export async function startSystem({
     endings.push(() => new Promise((closed) => server.close(closed)));
 
     const dropAgents = serveAgents(ctx, server, tunnels, advertise);
-    const replicas = await state.join();
+    const replicas = await state.join(log);
     const workers = startWorkers(ctx, { ...state, ingest, timekeeper, replicas }, stopping.signal);
     endings.push(() => workers.ended.finally(dropAgents));
     const { address, port } = server.address() as AddressInfo;

@@ -14,6 +14,7 @@ import { KEYS } from "../engine/store/tables.ts";
 import { SteadyClock } from "../model/clock.ts";
 import type { Queue } from "../model/queue.ts";
 import { type Replicas, UNDIVIDED } from "../model/replicas.ts";
+import type { Log } from "../model/telemetry.ts";
 
 /** Where a running system keeps what it must not lose. */
 export interface State extends Pick<Parts, "store" | "queues" | "keyring" | "clock"> {
@@ -28,7 +29,7 @@ export interface State extends Pick<Parts, "store" | "queues" | "keyring" | "clo
   /** The queues forget expendable messages when the process ends. */
   forgets?: boolean;
   /** Makes this process one of those that work on the state, and says which part of the work is its own. */
-  join(): Promise<Replicas>;
+  join(log: Log): Promise<Replicas>;
   close(): Promise<void>;
 }
 

@@ -6,7 +6,7 @@ import { tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import pg from "pg";
-import { freePort, startDaemon } from "./processes.ts";
+import { type Daemon, freePort, startDaemon } from "./processes.ts";
 import { findPrograms } from "./programs.ts";
 
 const DEBIAN = "/usr/lib/postgresql";
@@ -38,6 +38,8 @@ export async function sql(url: string, text: string, values: unknown[] = []) {
 }
 
 export async function startPostgres() {
+  if (!programs) throw new Error("postgres is missing");
+  const { postgres } = programs;
   const folder = mkdtempSync(join(tmpdir(), "fairlead-postgres-"));
   const [data, port] = [join(folder, "data"), await freePort()];
   const urlOf = (database: string) => `postgres://tests:${PASSWORD}@127.0.0.1:${port}/${database}`;
@@ -45,11 +47,11 @@ export async function startPostgres() {
   await promisify(execFile)(...withoutRoot(programs.initdb, initdb));
   const flags = ["-D", data, "-h", "127.0.0.1", "-p", String(port), "-k", ""];
   async function launch() {
-    const launched = startDaemon(...withoutRoot(programs.postgres, flags), join(folder, "log"));
+    const launched = startDaemon(...withoutRoot(postgres, flags), join(folder, "log"));
     await launched.until(async () => (await sql(urlOf("postgres"), "SELECT 1")).length === 1);
     return launched;
   }
-  let daemon = await launch();
+  let daemon: Daemon | undefined = await launch();
   const pid = () => Number.parseInt(readFileSync(join(data, "postmaster.pid"), "utf8"), 10);
   /** Ends every connection without a checkpoint, so the next start has to recover from the log. */
   async function crash() {

@@ -20,9 +20,10 @@ interface Beat {
 
 /**
  * This process as one of the replicas: its lease, which covers every message that it holds, and its part of the other work.
- * It says `beat` after each renewal, and `lapse` before that if the others had taken it for dead.
+ * It says `beat` after each renewal. Before that it says `division` if the living have changed, and `lapse` if the others had
+ * taken it for dead.
  */
-export class Presence extends EventEmitter<{ beat: []; lapse: [] }> implements Replicas {
+export class Presence extends EventEmitter<{ beat: []; division: []; lapse: [] }> implements Replicas {
   /** 0 while the process is no replica. */
   id = 0;
   living: number[] = [];
@@ -96,6 +97,7 @@ export class Presence extends EventEmitter<{ beat: []; lapse: [] }> implements R
     if (this.division !== before) {
       this.#owned = new Set(slotsOf(me, living));
       this.slots = living.length > 1 ? [...this.#owned] : undefined;
+      this.emit("division");
     }
     if (hasLapsed) this.emit("lapse");
     this.emit("beat");
