@@ -1,4 +1,5 @@
-// Writes the CRDs, the editor schemas and the rights in the chart from what the rule kinds declare: npm run schemas
+// Writes the CRDs, the editor schemas and the rights in the chart from what the rule kinds declare, and gives the chart
+// the alerts: npm run schemas
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "./package/root.ts";

@@ -1,4 +1,5 @@
-# `run` is the whole system. `agent` watches one cluster, and listens to its NATS, for a system on AWS.
+# `run` is the whole system. `agent` connects this cluster to the fairlead at agent.hub or, without that, watches it for a
+# system on AWS.
 mode: run
 
 # Build it from the Dockerfile. A digest wins over a tag, and the tag is by default the chart's appVersion.
@@ -17,9 +18,9 @@ installation: fairlead
 # `direct`, or `sveltos` to write ClusterProfiles for the Sveltos addon controller.
 delivery: direct
 dryRun: false
-# Where the Notifications of this cluster may send, by namespace: { shop: ["https://hooks.slack.com/services/*"] }
+# Where the Notifications of this cluster or from Git may send, by namespace: { shop: ["https://hooks.slack.com/services/*"] }
 allowNotify: {}
-# What the StoredSecrets of this cluster may name, by namespace: { shop: ["https://vault.example.com", secret/data/shop/*] }
+# What their StoredSecrets may name, by namespace: { shop: ["https://vault.example.com", secret/data/shop/*] }
 allowStoredSecret: {}
 # Further flags, without their dashes: { log-level: debug, max-deletions: 20 }
 settings: {}
@@ -29,14 +30,30 @@ rules:
   management: true
   # A ConfigMap whose keys are rule files.
   configMap: ""
+  git:
+    # Without credentials.
+    url: ""
+    ref: main
+    path: ""
+    interval: 1m
+    # A Secret of yours with the key token, or with the keys that Flux or Argo CD would read.
+    existingSecret: ""
+    # For commit statuses: github, gitlab, gitea or none. github.com, gitlab.com and any Gitea are recognised.
+    host: ""
+    api: ""
 
-# The state, unless it is on AWS. The claim outlives the release.
+# The state, unless it is in PostgreSQL or on AWS. The claim outlives the release.
 persistence:
   size: 5Gi
   storageClass: ""
   existingClaim: ""
 
-# With a table, the state is in DynamoDB and SQS. The agent needs that, and so does more than one replica.
+# With a Secret that holds a postgres:// URL under this key, the state is in that database.
+database:
+  existingSecret: ""
+  key: uri
+
+# With a table, the state is in DynamoDB and SQS. An agent without a hub needs that.
 aws:
   region: ""
   table: ""
@@ -45,11 +62,44 @@ aws:
   inboxQueue: ""
   # In place of the Secret's store-key.
   storeKeySecret: ""
+
+# More than one needs a database or a table.
 replicas: 1
+# How long a replica that is told to stop goes on taking events, while the Service and load balancers forget it.
+drainSeconds: 15
+# Only for more than one replica.
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+ingress:
+  # Setting it makes the Ingress.
+  host: ""
+  className: ""
+  # A Secret with the certificate. Leave it empty only where TLS ends before the Ingress.
+  tlsSecret: ""
+  # The console and the operating commands. Events, webhooks and agents always pass, and /metrics never does.
+  operate: true
+  annotations:
+    # ingress-nginx takes 1 MiB, which is less than a batch of events or a plan.
+    nginx.ingress.kubernetes.io/proxy-body-size: 64m
+
+# For the Prometheus Operator. The labels are those that your Prometheus selects by.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
 
 agent:
   # This cluster's NAMESPACE/NAME in the catalog.
   cluster: ""
+  # The https:// URL of the hub.
+  hub: ""
+  # A Secret of yours with the join token under the key token. You may delete it once the agent has joined.
+  tokenSecret: fairlead-join
 
 crds:
   # Installs those that the cluster lacks, and upgrades those that this release installed. None is ever deleted.
@@ -73,6 +123,8 @@ rbac:
   imageUpdates: false
   # Whatever your rules watch, read or deploy in this cluster, as rules of a ClusterRole.
   extraRules: []
+  # The same for single namespaces, which must exist, as rules of a Role: { shop: [{ apiGroups: [""], ... }] }
+  namespaceRules: {}
 
 serviceAccount:
   annotations: {}
@@ -86,6 +138,8 @@ podLabels: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# Without any, replicas prefer different nodes.
+topologySpreadConstraints: []
 extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []

@@ -144,7 +144,7 @@ const CHECKS: [RegExp, (sample: Sample) => unknown][] = [
   [/^\S+ yaml evaluateCEL:/, ({ text }) => compiles([selecting(parse(text))])],
   [/^\S+ lua /, ({ text }) => compiles([selecting({ evaluate: text })])],
   [/^docs\/templates.md (yaml|handlebars) /, rendersNamespace],
-  [/^docs\/(installing|networks).md yaml (rbac|mode|extraEnv):/, ({ text }) => chartTakes(parse(text))],
+  [/^docs\/(installing|networks).md yaml (rbac|mode|extraEnv|replicas):/, ({ text }) => chartTakes(parse(text))],
   [/^docs\/notifications.md yaml to:/, ({ text }) => compiles([notification(parse(text))])],
   [/^docs\/notifications.md yaml expect:/, ({ text }) => ruleTestSchema.parse(parse(text))],
   [

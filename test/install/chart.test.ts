@@ -7,6 +7,7 @@ import { afterAll, beforeAll, describe, expect, onTestFailed, onTestFinished, te
 import { FOLDERS } from "../../scripts/schemas/files.ts";
 import { APPLICATIONS, application, prepareHub, updater } from "../images/support.ts";
 import { deploy, FINALIZER, generate } from "../recovery/sveltos.ts";
+import { profile as profileOf, yamlOf } from "../rules-git/support.ts";
 import { fairlead, startFairlead } from "../support/fairlead.ts";
 import { bootstrapConfig, joining } from "../support/fleet.ts";
 import { ROOT, reference, temporaryFolder } from "../support/folders.ts";
@@ -16,6 +17,7 @@ import { reload, secretIn, workload } from "../support/reload.ts";
 import { testFolder } from "../support/scenario.ts";
 import type { Loose } from "../testbed/client.ts";
 import { clustersAvailable, startClusters, type TestBed, type TestCluster } from "../testbed/clusters.ts";
+import { startGit } from "../testbed/git.ts";
 import { registryAvailable, startRegistry } from "../testbed/registry.ts";
 import { CRD, documentsIn, documentsOf, helm } from "./support.ts";
 
@@ -32,6 +34,7 @@ const AWS = {
   storeKeySecret: "k",
 };
 const AGENT = { mode: "agent", agent: { cluster: "default/edge" }, aws: AWS };
+const HUB_AGENT = { mode: "agent", agent: { cluster: "default/edge", hub: "https://hub.example.test" } };
 const EVERYTHING = {
   image: { repository: "fairlead", digest: `sha256:${"0".repeat(64)}`, pullSecrets: ["pull"] },
   delivery: "sveltos",
@@ -39,7 +42,17 @@ const EVERYTHING = {
   settings: { "max-deletions": 1_000_000, "approve-removals": false },
   allowNotify: { shop: ["https://hooks.slack.com/services/*"], "*": ["https://portal.example.com/in?a=*"] },
   allowStoredSecret: { shop: ["https://vault.example.com", "secret/data/shop/*"] },
-  rules: { configMap: "rules" },
+  rules: {
+    configMap: "rules",
+    git: {
+      url: "git@git.example.test:a/b.git",
+      path: "a",
+      existingSecret: "git",
+      host: "gitea",
+      api: "https://a.test",
+    },
+  },
+  ingress: { host: "hub.example.test", className: "any", tlsSecret: "tls" },
   rbac: {
     adopt: true,
     tenants: true,
@@ -79,7 +92,7 @@ describe.skipIf(!helm)("the chart", () => {
   });
 
   // A Deployment's selector is immutable. If this fails, so does every user's upgrade: mend the chart, not the test.
-  test.each([{}, EVERYTHING, AGENT])("never changes its selector (%#)", async (values) => {
+  test.each([{}, EVERYTHING, AGENT, HUB_AGENT])("never changes its selector (%#)", async (values) => {
     const [{ metadata, spec }] = ofKind(await render(values), "Deployment");
     const matchLabels = { "app.kubernetes.io/name": "fairlead", "app.kubernetes.io/instance": "fairlead" };
     expect([metadata.name, spec.selector]).toEqual(["fairlead", { matchLabels }]);
@@ -109,9 +122,27 @@ describe.skipIf(!helm)("the chart", () => {
     { values: { replicas: 2 }, want: "more replicas need aws.table" },
     { values: { mode: "agent" }, want: "The agent needs aws.table" },
     { values: { rules: { management: false } }, want: "There are no rules" },
+    { values: { agent: { hub: "https://a.test" } }, want: "agent.hub needs mode: agent" },
+    { values: { aws: AWS, database: { existingSecret: "a" } }, want: "Set only one of" },
+    { values: { ...HUB_AGENT, serviceMonitor: { enabled: true } }, want: "The agent serves no HTTP" },
+    { values: { ingress: { tlsSecret: "a" } }, want: "The Ingress needs ingress.host" },
+    { values: { rules: { git: { url: "https://me:password@a.test/b" } } }, want: "rules/git/url" },
     { values: { dryrun: true }, want: "dryrun" },
   ])("refuses values with: $want", async ({ values, want }) => {
     await expect(render(values)).rejects.toThrow(want);
+  });
+
+  test("takes the values of a release from before the newer defaults, as --reuse-values gives them", async () => {
+    const newer = ["database", "drainSeconds", "podDisruptionBudget", "ingress", "serviceMonitor", "prometheusRule"];
+    const within = { rules: { git: null }, agent: { hub: null, tokenSecret: null }, rbac: { namespaceRules: null } };
+    const without = { ...Object.fromEntries(newer.map((name) => [name, null])), ...within };
+    expect(await render(without)).toEqual(await render({}));
+  });
+
+  test("without ingress.operate, neither the console nor the operating commands pass", async () => {
+    const [{ spec }] = ofKind(await render({ ingress: { host: "a.test", operate: false } }), "Ingress");
+    const paths = spec.rules[0].http.paths.map(({ path }: Loose) => path);
+    expect(paths).toEqual(["/agents/v1/connect", "/events", "/hooks", "/webhook", "/webhooks"]);
   });
 
   test("without a cluster to look in, as in Argo CD, leaves out the CRDs that are served unless they are claimed", async () => {
@@ -247,6 +278,20 @@ describe.skipIf(!helm || !clustersAvailable)("the chart on a real server", () =>
       .poll(() => bed.clusters.edge.get("v1", "ConfigMap", "users", "ada"))
       .toMatchObject({ data: { value: "one" } });
     expect(started.log()).not.toMatch(/forbidden/i);
+  });
+
+  test("with rules.git, a rule from Git and one of this cluster both reach a cluster that is registered here", async () => {
+    const git = await startGit();
+    onTestFinished(() => git.stop());
+    const repo = git.repository("fleet");
+    const commit = repo.commit("main", { "all.yaml": yamlOf(profileOf("pushed", "one")) });
+    await install({ rules: { git: { url: repo.url } } });
+    const started = await startAsPod();
+    await applyRule(...profileOf("applied", "two").reverse());
+    const valueIn = async (namespace: string) =>
+      (await bed.clusters.edge.get("v1", "ConfigMap", namespace, "c0"))?.data.value;
+    await expect.poll(() => Promise.all(["pushed", "applied"].map(valueIn))).toEqual(["one", "two"]);
+    expect((await started.api.status()).catalog).toMatchObject({ git: { commit }, rejected: [] });
   });
 
   test("with rbac.reload, those rights are enough to restart a workload in this very cluster", async () => {

@@ -10,6 +10,7 @@ import { directory, event, rule, template } from "../support/objects.ts";
 import { testFolder } from "../support/scenario.ts";
 import { browserAvailable, startBrowser } from "../testbed/browser.ts";
 import { giteaAvailable, startGitea, type TestGitea } from "../testbed/gitea.ts";
+import { postgresAvailable, STORE_KEY, startPostgres } from "../testbed/postgres.ts";
 import { BROKEN, profile, yamlOf } from "./support.ts";
 
 const HOOK_SECRET = "a-secret-for-the-webhook";
@@ -161,6 +162,34 @@ describe.skipIf(!giteaAvailable)("rules from a real Gitea", () => {
     await expect.poll(cause).toMatch(/ is empty$/);
     expect([delivered(), (await run.git()).commit]).toEqual(["one", repo.first]);
   });
+
+  test.skipIf(!postgresAvailable)(
+    "replicas share the poll, hear of a push at any of them, and set each status once",
+    async () => {
+      const [repo, postgres] = await Promise.all([repository("replicas", profile("shop", "one")), startPostgres()]);
+      onTestFinished(() => postgres.stop());
+      const { start, delivered } = hub();
+      const env = {
+        FAIRLEAD_DATABASE: await postgres.createDatabase(),
+        FAIRLEAD_STORE_KEY: STORE_KEY,
+        FAIRLEAD_RULES_GIT_TOKEN: gitea.token,
+      };
+      const replicas = await Promise.all([1, 2].map(() => start(repo.url, ["--rules-interval", "24h"], env)));
+      const commits = [repo.first];
+      for (const [index, replica] of replicas.entries()) {
+        for (const { id } of await repo.api("GET", "hooks")) await repo.api("DELETE", `hooks/${id}`);
+        await repo.tell(replica.url);
+        commits.push(await repo.push(yamlOf(profile("shop", `by ${index}`))));
+        await expect.poll(delivered).toBe(`by ${index}`);
+      }
+      await replicas[0].stop();
+      commits.push(await repo.push(yamlOf(profile("shop", "alone"))));
+      await expect.poll(delivered).toBe("alone");
+      await expect
+        .poll(() => Promise.all(commits.map(repo.statusesOf)))
+        .toEqual(commits.map(() => ["fairlead/rules success: In force"]));
+    },
+  );
 
   test("plan -o markdown fits a comment, keeps users' text as text, and shows no secret", async () => {
     const MARKUP = "@tests #1 <img src=x> [link](http://127.0.0.1/) **bold**";

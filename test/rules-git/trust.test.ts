@@ -44,9 +44,17 @@ test("a commit with a cluster that uses fairlead's files or identity is rejected
     const commit = await engine.push([...profile("shop", "one"), cluster("b", spec)]);
     expect(engine.statusesOf(commit), JSON.stringify(spec)).toEqual([expect.stringContaining(ONLY)]);
   }
-  await engine.push([cluster("b", { inCluster: true, management: true })]);
+  await engine.push([cluster("b", { agent: {}, management: true })]);
   expect((await engine.catalog()).rejected[0].message).toContain("cannot be the management cluster");
   expect([(await engine.catalog()).git.commit, engine.files()]).toEqual([null, []]);
+});
+
+test("a cluster from Git may use an agent", async () => {
+  const engine = await following(server, []);
+  const commit = await engine.push([cluster("a", { agent: {} }), { ...sveltosCluster, spec: { pullMode: true } }]);
+  expect(engine.statusesOf(commit)).toEqual(["success: In force"]);
+  const { clusters } = await engine.ctx.catalogs.current();
+  expect([...clusters.values()].map(({ cluster }) => cluster.access.type)).toEqual(["agent", "agent"]);
 });
 
 test("a kubeconfig Secret from Git runs no plugin", async () => {

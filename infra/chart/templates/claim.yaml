@@ -1,4 +1,4 @@
-{{- if not (or .Values.aws.table .Values.persistence.existingClaim) }}
+{{- if and (eq (include "fairlead.state" .) "disk") (not .Values.persistence.existingClaim) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {{- include "fairlead.metadata" . | nindent 2 }}

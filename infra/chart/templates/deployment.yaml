@@ -1,13 +1,13 @@
+{{- include "fairlead.checks" . }}
 {{- $run := eq .Values.mode "run" }}
-{{- $onDisk := not .Values.aws.table }}
-{{- if and $onDisk (gt (int .Values.replicas) 1) }}
-{{- fail "A state folder belongs to one process: more replicas need aws.table and the two queues." }}
-{{- end }}
+{{- $state := include "fairlead.state" . }}
+{{- $onDisk := eq $state "disk" }}
+{{- $drains := and $run (not $onDisk) }}
 {{- $secrets := dict }}
 {{- if $run }}
 {{- $secrets = dict "FAIRLEAD_PUBLISH_TOKEN" "publish-token" "FAIRLEAD_OPERATE_TOKEN" "operate-token" }}
 {{- end }}
-{{- if or $onDisk (not .Values.aws.storeKeySecret) }}
+{{- if not (or (eq $state "hub") (and (eq $state "aws") .Values.aws.storeKeySecret)) }}
 {{- $_ := set $secrets "FAIRLEAD_STORE_KEY" "store-key" }}
 {{- end }}
 apiVersion: apps/v1
@@ -17,6 +17,11 @@ spec:
   replicas: {{ .Values.replicas }}
   strategy:
     type: {{ $onDisk | ternary "Recreate" "RollingUpdate" }}
+    {{- if $drains }}
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+  {{- /* Load balancers learn of a new replica a moment after it is ready. */}}
+  minReadySeconds: 10
+    {{- end }}
   selector:
     matchLabels: {{- include "fairlead.selector" . | nindent 6 }}
   template:
@@ -29,6 +34,9 @@ spec:
       serviceAccountName: {{ include "fairlead.name" . }}
       {{- /* The links of a Service called fairlead would be FAIRLEAD_* variables, as settings are. */}}
       enableServiceLinks: false
+      {{- if $drains }}
+      terminationGracePeriodSeconds: {{ add .Values.drainSeconds 30 }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
@@ -42,10 +50,18 @@ spec:
         - name: {{ quote . }}
         {{- end }}
       {{- end }}
-      {{- range $field := list "nodeSelector" "tolerations" "affinity" }}
+      {{- range $field := list "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{- toYaml . | nindent 8 }}
       {{- end }}
+      {{- end }}
+      {{- if and (gt (int .Values.replicas) 1) (not .Values.topologySpreadConstraints) }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "fairlead.selector" . | nindent 14 }}
       {{- end }}
       containers:
         - name: fairlead
@@ -62,6 +78,11 @@ spec:
             - name: FAIRLEAD_WEBHOOK_SECRETS
               valueFrom:
                 secretKeyRef: { name: {{ quote .Values.existingSecret }}, key: webhook-secrets, optional: true }
+            {{- end }}
+            {{- with (.Values.database).existingSecret }}
+            - name: FAIRLEAD_DATABASE
+              valueFrom:
+                secretKeyRef: { name: {{ quote . }}, key: {{ quote $.Values.database.key }} }
             {{- end }}
             {{- with .Values.aws.region }}
             - { name: AWS_REGION, value: {{ quote . }} }
@@ -99,6 +120,12 @@ spec:
             {{- if and $run .Values.rules.configMap }}
             - { name: rules, mountPath: /etc/fairlead/rules, readOnly: true }
             {{- end }}
+            {{- if (.Values.rules.git).existingSecret }}
+            - { name: git, mountPath: /etc/fairlead/git, readOnly: true }
+            {{- end }}
+            {{- if .Values.agent.hub }}
+            - { name: join, mountPath: /etc/fairlead/join, readOnly: true }
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - { name: tmp, emptyDir: {} }
@@ -110,5 +137,13 @@ spec:
         {{- if and $run .Values.rules.configMap }}
         - name: rules
           configMap: { name: {{ quote .Values.rules.configMap }} }
+        {{- end }}
+        {{- with (.Values.rules.git).existingSecret }}
+        - name: git
+          secret: { secretName: {{ quote . }} }
+        {{- end }}
+        {{- if .Values.agent.hub }}
+        - name: join
+          secret: { secretName: {{ quote .Values.agent.tokenSecret }}, optional: true }
         {{- end }}
         {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}

@@ -22,10 +22,12 @@ rules:
   {{- /* The label with the cluster's version. */}}
   - { apiGroups: [lib.projectsveltos.io], resources: [sveltosclusters], verbs: [patch] }
   - { apiGroups: [""], resources: [events], verbs: [create] }
+  {{- else if not .Values.agent.hub }}
+  - { apiGroups: [""], resources: [secrets], resourceNames: [sveltos-nats], verbs: [get] }
+  {{- end }}
+  {{- if or $managing .Values.agent.hub }}
   {{- /* Who the cluster is. */}}
   - { apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get, list] }
-  {{- else }}
-  - { apiGroups: [""], resources: [secrets], resourceNames: [sveltos-nats], verbs: [get] }
   {{- end }}
   {{- if $sveltos }}
   - { apiGroups: [config.projectsveltos.io], resources: [clusterprofiles], verbs: [get, list, watch, create, patch, delete] }
@@ -50,24 +52,33 @@ metadata:
   labels: {{- include "fairlead.labels" . | nindent 4 }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "fairlead.roleName" . | quote }} }
 subjects: {{- include "fairlead.subjects" . | nindent 2 }}
+{{- /* One Role for each namespace. */}}
+{{- $roles := $rbac.namespaceRules | default dict | deepCopy }}
 {{- if or $rbac.generators $rbac.adopt $sveltos }}
+  {{- $rule := fromYaml `{ apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch, create, patch, delete] }` }}
+  {{- $_ := set $roles "projectsveltos" (append (get $roles "projectsveltos" | default list) $rule) }}
+{{- end }}
+{{- if .Values.agent.hub }}
+  {{- $rule := printf `{ apiGroups: [""], resources: [secrets], resourceNames: [%q], verbs: [get, patch] }` (include "fairlead.keySecret" .) | fromYaml }}
+  {{- $_ := set $roles .Release.Namespace (append (get $roles .Release.Namespace | default list) $rule) }}
+{{- end }}
+{{- range $namespace, $rules := $roles }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: {{ include "fairlead.roleName" . }}
-  namespace: projectsveltos
-  labels: {{- include "fairlead.labels" . | nindent 4 }}
-rules:
-  - { apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch, create, patch, delete] }
+  name: {{ include "fairlead.roleName" $ }}
+  namespace: {{ quote $namespace }}
+  labels: {{- include "fairlead.labels" $ | nindent 4 }}
+rules: {{- toYaml $rules | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: {{ include "fairlead.roleName" . }}
-  namespace: projectsveltos
-  labels: {{- include "fairlead.labels" . | nindent 4 }}
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "fairlead.roleName" . | quote }} }
-subjects: {{- include "fairlead.subjects" . | nindent 2 }}
+  name: {{ include "fairlead.roleName" $ }}
+  namespace: {{ quote $namespace }}
+  labels: {{- include "fairlead.labels" $ | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "fairlead.roleName" $ | quote }} }
+subjects: {{- include "fairlead.subjects" $ | nindent 2 }}
 {{- end }}
 {{- end }}
