@@ -15,29 +15,35 @@ export const dataOf = (name: string): { value: string } => ({ value: `value-of-$
 
 export async function watchArrivals(server: TestCluster, namespace: string): Promise<Arrivals> {
   const waiting = new Map<string, (time: number) => void>();
-  const request = https.get(`${server.url}/api/v1/namespaces/${namespace}/configmaps?watch=true&resourceVersion=0`, {
-    ca: server.ca,
-    headers: { authorization: `Bearer ${server.token}` },
-  });
-  const [response] = await once(request, "response");
-  const lines = createInterface({ input: response });
-  const ended = () => {
-    throw new Error("the benchmark's watch ended");
-  };
-  lines.on("close", ended).on("line", (line) => {
+  const stopping = new AbortController();
+  let version = "0";
+  async function open() {
+    const request = https.get(
+      `${server.url}/api/v1/namespaces/${namespace}/configmaps?watch=true&resourceVersion=${version}`,
+      { ca: server.ca, headers: { authorization: `Bearer ${server.token}` }, signal: stopping.signal },
+    );
+    const [response] = await once(request, "response");
+    request.on("error", () => {});
+    // The server ends a watch that falls behind, as this one can while the machine is saturated.
+    const reopen = () => stopping.signal.aborted || open();
+    createInterface({ input: response })
+      .on("line", note)
+      .on("close", reopen)
+      .on("error", () => {});
+  }
+  function note(line: string) {
     const { type, object } = JSON.parse(line);
-    const { name } = object.metadata;
+    const { name, resourceVersion } = object.metadata;
     deepStrictEqual([type, object.data], ["ADDED", dataOf(name)]);
     const arrived = waiting.get(name);
     if (!arrived) throw new Error(`nobody waits for ${name}`);
     arrived(performance.now());
     waiting.delete(name);
-  });
+    version = resourceVersion;
+  }
+  await open();
   return {
     appears: (name) => new Promise((resolve) => waiting.set(name, resolve)),
-    stop() {
-      lines.off("close", ended).close();
-      response.on("error", () => {}).destroy();
-    },
+    stop: () => stopping.abort(),
   };
 }

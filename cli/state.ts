@@ -71,7 +71,7 @@ export function stateOpener(command: Command, options: StateOptions): () => Prom
 
 function postgresOpener(command: Command, url: string, storeKey: string | undefined): () => Promise<State> {
   // An option's own parser would print the URL, and so its password.
-  if (!/^postgres(ql)?:\/\//.test(url))
+  if (!/^postgres(ql)?:\/\//.test(url) || !URL.canParse(url))
     command.error("error: --database must be a URL, such as postgres://USER:PASSWORD@HOST:5432/NAME");
   if (!storeKey)
     command.error("error: replicas must share the store's key: set FAIRLEAD_STORE_KEY (openssl rand -base64 32)");

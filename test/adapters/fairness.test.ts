@@ -6,7 +6,7 @@ import { bounded } from "../../shared/adapters/sqlite/bounded.ts";
 import { Database } from "../../shared/adapters/sqlite/database.ts";
 import { SqliteQueue } from "../../shared/adapters/sqlite/queue.ts";
 import { Scheduler } from "../../shared/helpers/scheduler/index.ts";
-import { laneAt } from "../support/lanes.ts";
+import { bodies, laneAt, many } from "../support/lanes.ts";
 import { testFolder } from "../support/scenario.ts";
 
 const PLACES = { perPeer: 16, total: 64, movingLanes: 64 };
@@ -28,16 +28,7 @@ function open(path = testFolder().at("test.db")) {
   return { db, close, path, queue: new SqliteQueue(db, "test", PLACES) };
 }
 
-let serial = 0;
-const many = (count: number, laneOf: (n: number) => ReturnType<typeof laneAt>, more = {}) =>
-  Array.from({ length: count }, (_, n) => ({
-    body: `other ${serial}`,
-    group: `g${serial++}`,
-    lane: laneOf(n),
-    ...more,
-  }));
-const quiet = (lane, more = {}) => [{ body: "quiet", group: `g${serial++}`, lane, ...more }];
-const bodies = (messages) => messages.map(({ body }) => body);
+const quiet = (lane, more = {}) => many(1, () => lane, { body: "quiet", ...more });
 
 /** All that the queue hands out without any message being acknowledged. */
 function takeAll(queue, max = Infinity) {

@@ -5,6 +5,7 @@ import { SqsQueue } from "../../shared/adapters/aws/sqs-queue.ts";
 import { request } from "../../shared/adapters/http/client.ts";
 import { DEFAULT_LIMITS } from "../../shared/model/limits.ts";
 import { createPublisher } from "../../shared/system/publisher.ts";
+import { history } from "../support/history.ts";
 import { cluster, configMapIn, event, rule, source, template, trigger } from "../support/objects.ts";
 import { testFolder } from "../support/scenario.ts";
 import { awsAvailable } from "../testbed/aws.ts";
@@ -14,32 +15,7 @@ import { createStack, requestsFor, startReplica, useAws } from "./support.ts";
 
 /** moto is too slow for the full count in every run. `npm run test:long` has it. */
 const EVENTS = process.env.LONG_TESTS ? 2000 : 200;
-const PER_SUBJECT = 5;
 const PATIENCE = { timeout: 60_000 + EVENTS * 600, interval: 1000 };
-
-/** The same numbers in every run. */
-function seeded(seed: number) {
-  let state = seed;
-  return () => {
-    state = (state * 48_271) % 2_147_483_647;
-    return state / 2_147_483_647;
-  };
-}
-
-/** Each subject's history, out of order and with a fifth of it repeated, and the state that it must end in. */
-function history() {
-  const random = seeded(7);
-  const expected: Record<string, string> = {};
-  const placed = Array.from({ length: EVENTS }, (_, n) => {
-    const subject = `user-${Math.floor(n / PER_SUBJECT)}`;
-    const type = random() < 0.3 ? "delete" : "create";
-    if (type === "delete") delete expected[subject];
-    else expected[subject] = `v${n}`;
-    const made = event("users", subject, { type, sequence: String(n), data: { value: `v${n}` } });
-    return Array.from({ length: random() < 0.2 ? 2 : 1 }, () => ({ made, place: n + random() * 60 }));
-  }).flat();
-  return { expected, messages: placed.sort((a, b) => a.place - b.place).map(({ made }) => made) };
-}
 
 describe.skipIf(!awsAvailable || !clustersAvailable)("fairlead run on SQS and DynamoDB", () => {
   const aws = useAws();
@@ -79,7 +55,7 @@ describe.skipIf(!awsAvailable || !clustersAvailable)("fairlead run on SQS and Dy
         wrapped(viaEventBridge),
       ];
 
-      const { expected, messages } = history();
+      const { expected, messages } = history(EVENTS);
       const feed = async (part: typeof messages) => {
         for (let at = 0; at < part.length; at += 20) {
           // moto slows down with every message that waits.

@@ -59,8 +59,12 @@ export class PostgresQueue implements Queue {
     });
   }
 
-  send(messages: Outgoing[]): Promise<void> {
-    return this.#requests.add({ type: "send", messages });
+  /** A part that fails takes the later ones with it, so no message is queued without the earlier ones of its group. */
+  async send(messages: Outgoing[]): Promise<void> {
+    const parts: Promise<void>[] = [];
+    for (let from = 0; from < messages.length; from += BATCH_MESSAGES)
+      parts.push(this.#requests.add({ type: "send", messages: messages.slice(from, from + BATCH_MESSAGES) }));
+    await Promise.all(parts);
   }
 
   receive(max: number, signal: AbortSignal): Promise<Leased[]> {
