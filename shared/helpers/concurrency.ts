@@ -6,6 +6,7 @@ const WIDTH = 16;
 export async function forEach<Item>(
   items: Iterable<Item> | AsyncIterable<Item>,
   work: (item: Item) => Promise<unknown>,
+  width: number = WIDTH,
 ): Promise<void> {
   const running = new Set<Promise<void>>();
   const failures: unknown[] = [];
@@ -15,7 +16,7 @@ export async function forEach<Item>(
         () => void running.delete(started),
         (error: unknown) => void failures.push(error),
       );
-      if (running.add(started).size >= WIDTH) await Promise.race(running);
+      if (running.add(started).size >= width) await Promise.race(running);
       if (failures.length > 0) break;
     }
   } finally {

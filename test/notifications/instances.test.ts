@@ -1,7 +1,8 @@
 import { rmSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { publishFiles } from "../../shared/engine/catalog/publish.ts";
 import { deliver } from "../../shared/engine/deliver/index.ts";
+import { requestFor, requestReconciles } from "../../shared/engine/deliver/requests.ts";
 import { evaluate } from "../../shared/engine/evaluate/index.ts";
 import { announceNow } from "../../shared/engine/notify/instances.ts";
 import { DEFAULT_SETTINGS } from "../../shared/engine/settings.ts";
@@ -281,6 +282,29 @@ describe("races", () => {
         ["ready", "ready", "withdrawn"].map((each) => `instance.${each} ann`),
       );
     }
+  });
+
+  test("a check that follows a crash loses no notice", async () => {
+    for (let nth = 1, hasDied = true; hasDied; nth++) {
+      const engine = await telling([automation(), ...TELL]);
+      await engine.ingest([create("ann")]);
+      await evaluate(engine.ctx, engine.messages.events.shift());
+      const worker = dying(engine, nth, true);
+      await deliver(worker.ctx, engine.messages.deliveries[0]).catch(() => {});
+      hasDied = worker.hasDied();
+      const ref = { rule: "Automation/default/shop", instance: (await engine.instance("ann")).id };
+      await requestReconciles(engine.ctx, [requestFor({ ...ref, cluster: "default/a" }, "verify")]);
+      expect(await engine.told(), `write ${nth}`).toEqual(["instance.ready ann"]);
+    }
+  });
+
+  test("the notices of a burst share one wake-up, and none of them waits for long", async () => {
+    const engine = await telling([automation(), ...TELL]);
+    const put = vi.spyOn(engine.store, "put");
+    for (const name of ["ann", "bob", "cy"]) await engine.handle(create(name));
+    expect(put.mock.calls.filter(([{ id }]) => id.startsWith("notify/"))).toHaveLength(1);
+    await engine.pass(200);
+    expect(engine.events()).toHaveLength(3);
   });
 
   test("a stalled worker does not tell of readiness after the withdrawal", async () => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { tell } from "../../shared/engine/notify/outbox.ts";
+import { tell, WAKE_LASTS_MS } from "../../shared/engine/notify/outbox.ts";
 import { NOTIFICATIONS } from "../../shared/model/notification.ts";
 import { automation } from "../automation/support.ts";
 import { HOUR, MINUTE } from "../support/engine.ts";
@@ -23,6 +23,7 @@ describe("a receiver that is down", () => {
     };
     await engine.handle(create("ann"));
     await engine.handle(end("ann"));
+    await engine.pass(WAKE_LASTS_MS);
     expect(engine.events("other")).toHaveLength(2);
     for (let step = 0; step < 240; step++) await engine.pass(500);
     const pauses = tries.slice(1).map(({ at }, index) => at - tries[index].at);

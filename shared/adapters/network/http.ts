@@ -7,6 +7,8 @@ import { proxyFor } from "./proxy.ts";
 
 const MOST_REDIRECTS = 5;
 
+let connections: Promise<typeof import("./connections.ts")> | undefined;
+
 export interface HttpRequest {
   method?: string;
   /** `authorization` goes only to the first URL's origin. */
@@ -45,7 +47,8 @@ export class HttpError extends Error {
 
 /** Gives an answer of any status. Throws an HttpError or a PlatformFault. */
 export async function send(first: URL, request: HttpRequest): Promise<HttpAnswer> {
-  const { Connection } = await import("./connections.ts");
+  connections ??= import("./connections.ts");
+  const { Connection } = await connections;
   const { ca, insecure = false, timeoutMs } = request;
   const timeout = new AbortController();
   const timer = setTimeout(() => timeout.abort(), timeoutMs);
@@ -106,7 +109,10 @@ async function exchange(connection: Connection, url: URL, request: HttpRequest):
     const response = await connection.dispatcher.request({ origin: url.origin, path, method, headers, body });
     // Dropping a body counts as an error of its stream.
     response.body.on("error", () => {});
-    const joined = Object.entries(response.headers).map(([name, value]) => [name, [value].flat().join(", ")]);
+    const joined = Object.entries(response.headers).map(([name, value]) => [
+      name,
+      Array.isArray(value) ? value.join(", ") : value,
+    ]);
     const head = { status: response.statusCode, headers: Object.fromEntries(joined), url };
     const read = redirectIn(head, request) ? ignoreBody : request.read;
     const answer = { ...head, body: await read(response.body) };

@@ -12,9 +12,10 @@ import type { Revision } from "../catalog/revision.ts";
 import type { Context } from "../context.ts";
 import { settleAlone } from "../evaluate/settle.ts";
 import { askForReport } from "../management/report.ts";
+import { isHeard } from "../notify/instances.ts";
 import { shownChanges } from "../reader/secrecy.ts";
 import { type InstanceRead, isCommitted } from "../store/first-commits.ts";
-import type { Delivery, DeliveryProgress, DeliveryRef } from "../store/records.ts";
+import type { Delivery, DeliveryProgress, DeliveryRef, Instance } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { KEYS } from "../store/tables.ts";
 import { afterStop, limitOf } from "../sweep/progress.ts";
@@ -152,7 +153,10 @@ async function conclude(
     // Before the record, since nothing would come back for a permit that a finished delivery has kept.
     if (!effect.policy.limit) await returnPermit(ctx, result);
   }
-  const saved = await saveDelivery(ctx, claim, outcome.unanswered ? withRecheck(ctx, result) : result, instance);
+  const instanceRow = await attempt.instanceRow;
+  const isFirst = isFirstAlone(attempt, instanceRow);
+  const next = outcome.unanswered ? withRecheck(ctx, result) : result;
+  const saved = await saveDelivery(ctx, claim, next, instance, isFirst ? "instance" : "delivery");
   report(ctx, attempt, result, outcome);
   if (!saved) return afterOvertaken(ctx, claim, outcome.inventory);
   if (!done && effect?.policy.limit) await returnPermit(ctx, result);
@@ -166,9 +170,19 @@ async function conclude(
   if (notify === "instance" && instance) await addDecision(ctx, result.rule, instance.identity);
   if (notify === "status") await askForReport(ctx, result.rule);
   if (done && progress.doubted) await requestReconciles(ctx, [requestFor(result, "verify")]);
-  const instanceRow = await attempt.instanceRow;
-  if (instanceRow) await settleAlone(ctx, instanceRow, saved.value);
+  if (instanceRow && (isFirst || !isHeard(ctx, result.rule))) await settleAlone(ctx, instanceRow, saved.value);
   return DONE;
+}
+
+/**
+ * Whether this is the first attempt at a commit with one target. The instance is then due until `settle` has passed the
+ * attempt's news on, so the delivery need not be. No later attempt may settle such an instance. Otherwise: (1) the first
+ * worker stores "delivered", and dies; (2) a check of the objects finds no news, and settles the instance; (3) nobody is told.
+ * Test: "a check that follows a crash loses no notice".
+ */
+function isFirstAlone({ stored, delivery }: Attempt, instanceRow: Stored<Instance> | undefined): boolean {
+  if (instanceRow?.dueAt === undefined || stored?.value.generation === delivery.generation) return false;
+  return instanceRow.value.soleTarget === delivery.cluster && !instanceRow.value.retargeting;
 }
 
 /** New content starts the wait afresh, and with it the short pauses between looks. */

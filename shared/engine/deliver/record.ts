@@ -34,12 +34,16 @@ export function readsAlike(delivery: Delivery, other: Delivery | undefined): boo
   return other !== undefined && seen(delivery) === seen(other);
 }
 
-/** Stores a delivery, with its dead letter and with what makes it due again. Undefined means that another worker wrote first. */
+/**
+ * Stores a delivery, with its dead letter and with what makes it due again. Undefined means that another worker wrote first.
+ * `newsKeeper` is the row that stays due until any news has been passed on.
+ */
 export async function saveDelivery(
   ctx: Context,
   stored: Stored<Delivery> | undefined,
   delivery: Delivery,
   instance: Instance | undefined,
+  newsKeeper: "delivery" | "instance" = "delivery",
 ): Promise<Stored<Delivery> | undefined> {
   const { rule, cluster, subject, status } = delivery;
   const reason = delivery.reason && reasonWithoutHidden(delivery.reason, delivery.hidden);
@@ -65,7 +69,8 @@ export async function saveDelivery(
   const usual = needsRecheck ? { dueAt: ctx.now() + settleMs + cacheMs } : indexOf(ctx, next);
   // A record with news is due before its time until the news is passed on, so that a crash cannot lose it.
   // Test: "a crash at any write loses no notice, and makes none twice".
-  const index = heard?.isNew ? { ...usual, dueAt: Math.min(usual.dueAt ?? Infinity, now + settleMs) - 1 } : usual;
+  const keepsNews = heard?.isNew && newsKeeper === "delivery";
+  const index = keepsNews ? { ...usual, dueAt: Math.min(usual.dueAt ?? Infinity, now + settleMs) - 1 } : usual;
   if (stored && mayHaveNews(ctx, stored)) await announceLater(ctx, delivery);
   // A first claim needs its instance's row. Otherwise: (1) a claim is made while the instance's first commit is under way;
   // (2) that commit fails; (3) the claim is found without an instance, and what it names is withdrawn.
@@ -90,7 +95,7 @@ export async function saveDelivery(
   if (!saved || !heard?.isNew) return saved;
   // Looking at all deliveries after each one would cost the square of their number.
   await (instance?.soleTarget === cluster ? announceNow(ctx, delivery) : announceLater(ctx, delivery));
-  await ctx.tables.deliveries.reschedule(saved, usual);
+  if (keepsNews) await ctx.tables.deliveries.reschedule(saved, usual);
   return { ...saved, dueAt: usual.dueAt };
 }
 

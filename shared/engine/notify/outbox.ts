@@ -14,6 +14,8 @@ import { addTask } from "../sweep/tasks.ts";
 const ROOM = 500;
 const CLUSTERS_FOR_A_NOTICE = 100;
 
+export const WAKE_LASTS_MS = 200;
+
 /** Something that is so now. It is told once for each `version`, and again after anything else has been so. */
 export interface Fact {
   /** `mended` is never told. It lets the same trouble be told when it comes back. */
@@ -53,7 +55,7 @@ export async function tell(
       unsent: notice ? [...outbox.unsent, { notice, since: notice.at }] : outbox.unsent,
     };
     if (!(await ctx.tables.outboxes.swap(stored, next, indexOf(ctx, next)))) continue;
-    if (notice) await wakeSender(ctx, notification.key);
+    if (notice) await wakeSenderSoon(ctx, notification.key);
     // A trouble is looked at once more. Otherwise: (1) this worker finds the trouble, and stalls; (2) the trouble ends, and
     // another worker has nothing to write; (3) this worker tells of the trouble, and nothing tells of its end.
     // Test: "a stalled worker that tells of a failure tells of its end too".
@@ -120,6 +122,11 @@ export function indexOf(ctx: Context, outbox: Outbox): Index {
 
 export function wakeSender(ctx: Context, notification: string): Promise<void> {
   return addTask(ctx, `notify/${hashOf(notification)}`, { type: "notify", rule: notification });
+}
+
+/** The notices of a burst share one wake-up, since the task looks again when `WAKE_LASTS_MS` have passed. */
+function wakeSenderSoon(ctx: Context, notification: string): Promise<void> {
+  return ctx.noted.get(`wake ${notification}`, () => wakeSender(ctx, notification), ctx.now() - WAKE_LASTS_MS + 1);
 }
 
 export async function receiverTrouble(ctx: Context, notification: string): Promise<Receiver["trouble"]> {

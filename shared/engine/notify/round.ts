@@ -11,9 +11,10 @@ import { convergeRemote } from "../deliver/converge.ts";
 import { remoteDestination } from "../deliver/inventory.ts";
 import { RecordingReader } from "../reader/index.ts";
 import type { Outbox } from "../store/outbox.ts";
+import type { Stored } from "../store/table.ts";
 import { afterStop, limitOf } from "../sweep/progress.ts";
 import { giveUp } from "./give-up.ts";
-import { changeOutbox, unsentBeside } from "./outbox.ts";
+import { changeOutbox, indexOf, unsentBeside } from "./outbox.ts";
 
 /** Messages under way to one receiver. */
 const AT_ONCE = 4;
@@ -21,6 +22,9 @@ const AT_ONCE = 4;
 const ROUND_MS = 2000;
 /** So many instances are summed up in one message. */
 const MOST_SUMMED = 1000;
+
+/** So many outboxes that have been emptied are written together. A crash has their last notices sent again. */
+const MOST_UNRECORDED = 64;
 
 /** Sends until the receiver fails, or the round's time is up. */
 export class Round {
@@ -30,6 +34,8 @@ export class Round {
   readonly #ctx: Context;
   readonly #notification: Notification;
   readonly #until: number;
+  /** The outboxes whose last notice the receiver has taken, as they were read. */
+  readonly #unrecorded: Stored<Outbox>[] = [];
 
   constructor(ctx: Context, notification: Notification) {
     this.#ctx = ctx;
@@ -59,15 +65,36 @@ export class Round {
     const waiting = rows.values();
     const work = async (): Promise<void> => {
       for (const key of waiting) {
-        const outbox = (await this.#ctx.tables.outboxes.get(key))?.value;
-        for (const { notice } of outbox?.unsent ?? []) {
-          await this.#send(compose, [notice], [outbox as Outbox]);
-          if (this.#isOver) return;
-        }
+        const stored = await this.#ctx.tables.outboxes.get(key);
+        if (stored) await this.#sendAllOf(compose, stored);
+        if (this.#isOver) break;
+        if (this.#unrecorded.length >= MOST_UNRECORDED) await this.#recordEmptied();
       }
+      await this.#recordEmptied();
     };
     await forEach(Array.from({ length: AT_ONCE }), work);
     return this.#isOver ? this.#ctx.now() : undefined;
+  }
+
+  async #sendAllOf(compose: Compose, stored: Stored<Outbox>): Promise<void> {
+    const { unsent } = stored.value;
+    for (const entry of unsent) {
+      const isTaken = await this.#send(compose, [entry.notice], [stored.value]);
+      if (isTaken && unsent.length === 1) this.#unrecorded.push(stored);
+      else if (isTaken) await recordSent(afterStop(this.#ctx), stored.value, [entry]);
+      if (this.#isOver) return;
+    }
+  }
+
+  /** Few rows have changed since they were read, so none is read again unless its write fails. */
+  async #recordEmptied(): Promise<void> {
+    const ctx = afterStop(this.#ctx);
+    const record = async (stored: Stored<Outbox>): Promise<void> => {
+      const next = afterSending(stored.value, stored.value.unsent);
+      if (!(await ctx.tables.outboxes.swap(stored, next, indexOf(ctx, next))))
+        await recordSent(ctx, stored.value, stored.value.unsent);
+    };
+    await forEach(this.#unrecorded.splice(0), record, MOST_UNRECORDED);
   }
 
   async #sendSummary(compose: Compose, rows: Key[], gatherMs: number): Promise<number | undefined> {
@@ -82,12 +109,13 @@ export class Round {
     if (!first) return undefined;
     // The second condition is for a notice from a worker whose clock is ahead.
     if (first.at + gatherMs > ctx.now() && first.at <= ctx.now()) return first.at + gatherMs;
-    await this.#send(compose, [first, ...others], outboxes);
+    if (await this.#send(compose, [first, ...others], outboxes))
+      await forEach(outboxes, (outbox) => recordSent(afterStop(ctx), outbox, outbox.unsent));
     return rows.length > MOST_SUMMED ? ctx.now() + gatherMs : undefined;
   }
 
-  /** Sends one message, and records the answer in the rows that its notices are from. */
-  async #send(compose: Compose, notices: [Notice, ...Notice[]], outboxes: Outbox[]): Promise<void> {
+  /** Sends one message, and says whether the receiver took it. Any other answer is recorded in the rows of its notices. */
+  async #send(compose: Compose, notices: [Notice, ...Notice[]], outboxes: Outbox[]): Promise<boolean> {
     const { key, target } = this.#notification;
     const effect = compose(notices);
     const { status, reason, notBefore } = await convergeRemote(this.#ctx, remoteDestination(this.#ctx, effect.type), {
@@ -106,12 +134,11 @@ export class Round {
     });
     const ctx = afterStop(this.#ctx);
     ctx.metrics.count("notifications", { rule: key, result: status === "done" ? "sent" : status });
-    const ids = new Set(notices.map(({ id }) => id));
-    const isSent = ({ notice }: Outbox["unsent"][number]): boolean => ids.has(notice.id);
     if (status !== "waiting") this.wasAnswered = true;
-    if (status === "done" || !reason) {
-      await forEach(outboxes, (outbox) => changeOutbox(ctx, outbox, (row) => afterSending(row, ids)));
-    } else if (status === "failed") {
+    if (status === "done" || !reason) return true;
+    if (status === "failed") {
+      const ids = new Set(notices.map(({ id }) => id));
+      const isSent = ({ notice }: Outbox["unsent"][number]): boolean => ids.has(notice.id);
       await forEach(outboxes, (outbox) =>
         giveUp(ctx, this.#notification, outbox, outbox.unsent.filter(isSent), reason),
       );
@@ -121,10 +148,16 @@ export class Round {
       const failing = (row: Outbox): Outbox => ({ ...row, failingSince: row.failingSince ?? ctx.now() });
       if (outboxes.length === 1) await changeOutbox(ctx, outboxes[0] as Outbox, failing);
     }
+    return false;
   }
 }
 
-function afterSending(outbox: Outbox, ids: Set<string>): Outbox {
+function recordSent(ctx: Context, outbox: Outbox, sent: Outbox["unsent"]): Promise<void> {
+  return changeOutbox(ctx, outbox, (row) => afterSending(row, sent));
+}
+
+function afterSending(outbox: Outbox, sent: Outbox["unsent"]): Outbox {
+  const ids = new Set(sent.map(({ notice }) => notice.id));
   const taken = outbox.unsent.findLast(({ notice }) => ids.has(notice.id))?.notice;
   return {
     ...outbox,

@@ -9,12 +9,13 @@ import { pauseOfRule } from "../deliver/parking.ts";
 import { askForReport } from "../management/report.ts";
 import { backOff } from "../settings.ts";
 import type { Receiver } from "../store/outbox.ts";
+import type { Task } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { KEYS, PARTITIONS, TAGS } from "../store/tables.ts";
 import { afterStop } from "../sweep/progress.ts";
 import { endTurn, takeTurn } from "../sweep/tasks.ts";
 import { notificationOf } from "./hearing.ts";
-import { receiverTrouble, wakeSender } from "./outbox.ts";
+import { receiverTrouble, WAKE_LASTS_MS, wakeSender } from "./outbox.ts";
 import { Round } from "./round.ts";
 
 /** Keeps other processes from sending the same. One that dies holds them up for no longer. */
@@ -22,7 +23,14 @@ const TURN_MS = 5000;
 const FIRST_PAUSE_MS = 500;
 
 /** Gives the time at which to go on, if there is one. */
-export async function sendNotices(ctx: Context, key: string): Promise<number | undefined> {
+export async function runSender(ctx: Context, { rule, since }: Task & { rule: string }): Promise<number | undefined> {
+  const begun = ctx.now();
+  // Later notices may share this wake-up, and the index of tags may not have the newest outbox yet.
+  const looks = [since + WAKE_LASTS_MS, since + WAKE_LASTS_MS + 2 * ctx.settings.cacheMs];
+  return (await sendNotices(ctx, rule)) ?? looks.find((time) => time > begun);
+}
+
+async function sendNotices(ctx: Context, key: string): Promise<number | undefined> {
   const catalog = await ctx.catalogs.current();
   const notification = notificationOf(catalog, key);
   if (!notification) return forget(ctx, key);

@@ -14,7 +14,7 @@ import { evaluateGroup, GROUP_INTERVAL_MS } from "../evaluate/group.ts";
 import { postMessageLetter, tryMessage } from "../evaluate/index.ts";
 import { report } from "../management/report.ts";
 import { runAnnouncement } from "../notify/instances.ts";
-import { sendNotices } from "../notify/send.ts";
+import { runSender } from "../notify/send.ts";
 import { runMarking } from "../repository/marks.ts";
 import { runPoll } from "../repository/poll.ts";
 import { backOff, HOUR_MS } from "../settings.ts";
@@ -89,8 +89,7 @@ async function perform(ctx: Context, task: Task, progress: TaskProgress): Promis
     case "announce":
       return runAnnouncement(ctx, task);
     case "notify":
-      // The index of tags may not have the newest outbox yet.
-      return (await sendNotices(ctx, task.rule)) ?? onceMoreAt(ctx, task);
+      return runSender(ctx, task);
     case "report":
       return report(ctx, task);
     case "wake": {
