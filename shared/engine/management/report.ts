@@ -10,15 +10,14 @@ import { askCluster } from "../clusters/health.ts";
 import type { Context } from "../context.ts";
 import { backOff } from "../settings.ts";
 import type { Task } from "../store/records.ts";
-import { addTask, extendTurn, takeTurn } from "../sweep/tasks.ts";
+import { addTask, inTurn, type Pace, takeTurn } from "../sweep/tasks.ts";
 import { reportCluster } from "./cluster-status.ts";
 import { catalogQueries, ruleKeyOf, ruleKindOf } from "./kinds.ts";
 import { objectsOf } from "./read.ts";
 import { reportRule } from "./rule-status.ts";
 
-const TURN_MS = 1000;
-/** A report on a rule reads all of its records, and may take one part in this many of the time. */
-const DUTY = 20;
+/** A report on a rule reads all of its records, so one that takes over half a second may have a twentieth of the time. */
+const PACE: Pace = { turnMs: 1000, restAfter: (tookMs) => (tookMs > 500 ? 20 * tookMs : 0) };
 
 /** Has `sweep` bring the status of one rule, or of all rules and ClusterSets, up to date in the management cluster. */
 export async function askForReport(ctx: Context, rule?: string): Promise<void> {
@@ -80,20 +79,20 @@ export async function report(ctx: Context, task: Extract<Task, { type: "report" 
   const { management } = revision;
   const ref = subjects?.refs.get(task.object ?? "");
   if (!subjects || !management || (task.object && !ref)) return undefined;
-  const turn = await takeTurn(ctx, task.id, TURN_MS);
-  if (turn !== undefined) return turn;
-  if (!ref) return void (await forEach(subjects.always, (key) => addReport(ctx, key)));
+  if (!ref)
+    return (
+      (await takeTurn(ctx, task.id, PACE.turnMs)) ?? void (await forEach(subjects.always, (key) => addReport(ctx, key)))
+    );
 
   try {
-    const live = await askCluster(ctx, revision, management, (api) => api.get(ref, ctx.signal));
-    const { writer } = await ctx.connections.get(ctx, revision, management);
-    if (!live || !writer) return undefined;
-    if (!ruleKindOf(ctx.kinds, live)) return await reportCluster(ctx, { catalog, live, writer });
-    const begun = ctx.now();
-    const again = await reportRule(ctx, { catalog, live, writer });
-    const restMs = (ctx.now() - begun) * DUTY;
-    if (restMs > 10 * TURN_MS) await extendTurn(ctx, task.id, restMs);
-    return again;
+    return await inTurn(ctx, task.id, PACE, async (restartClock) => {
+      const live = await askCluster(ctx, revision, management, (api) => api.get(ref, ctx.signal));
+      const { writer } = await ctx.connections.get(ctx, revision, management);
+      // A first connection is slow, and says nothing of the next report.
+      restartClock();
+      if (!live || !writer) return undefined;
+      return (ruleKindOf(ctx.kinds, live) ? reportRule : reportCluster)(ctx, { catalog, live, writer });
+    });
   } catch (error) {
     if (!(error instanceof ClusterError) || ctx.signal.aborted) throw error;
     const say = async (): Promise<void> =>

@@ -7,7 +7,7 @@ import { deliveriesOf } from "../deliver/read.ts";
 import { backOff, HOUR_MS } from "../settings.ts";
 import type { Delivery, DeliveryRef, Instance, Task } from "../store/records.ts";
 import { KEYS } from "../store/tables.ts";
-import { addTask, extendTurn, takeTurn } from "../sweep/tasks.ts";
+import { addTask, inTurn, type Pace } from "../sweep/tasks.ts";
 import { enteredOf, hearersOf, instanceTopic, isReport } from "./hearing.ts";
 import { factOfInstance } from "./instance-fact.ts";
 import { tell } from "./outbox.ts";
@@ -15,9 +15,7 @@ import { tell } from "./outbox.ts";
 type InstanceRef = Pick<DeliveryRef, "rule" | "instance">;
 
 /** A look reads all of an instance's deliveries, so during a fan-out the looks take turns. */
-const TURN_MS = 500;
-/** They rest this many times as long as one took. */
-const REST = 5;
+const PACE: Pace = { turnMs: 500, restAfter: (tookMs) => 5 * tookMs };
 
 export function isHeard({ catalogs }: Context, rule: string): boolean {
   return hearersOf(catalogs.latest, rule).length > 0;
@@ -37,13 +35,7 @@ export async function announceNow(ctx: Context, ref: InstanceRef): Promise<void>
 /** Gives the time at which to look again, if there is one. */
 export async function runAnnouncement(ctx: Context, task: Task & InstanceRef): Promise<number | undefined> {
   await ctx.catalogs.reload();
-  const turn = await takeTurn(ctx, task.id, TURN_MS);
-  if (turn !== undefined) return turn;
-  const begun = ctx.now();
-  const againAt = await look(ctx, task, task.since);
-  const restMs = (ctx.now() - begun) * REST;
-  if (restMs > TURN_MS) await extendTurn(ctx, task.id, restMs);
-  return againAt;
+  return inTurn(ctx, task.id, PACE, () => look(ctx, task, task.since));
 }
 
 async function look(ctx: Context, { rule, instance: id }: InstanceRef, askedAt: number): Promise<number | undefined> {

@@ -23,13 +23,16 @@ import type { Task, TaskProgress } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { instanceId, KEYS } from "../store/tables.ts";
 import { copyOf, MOST_STALLS, outOfTime, stallsAfter } from "./progress.ts";
-import { extendTurn, takeTurn } from "./tasks.ts";
+import { inTurn, type Pace, takeTurn } from "./tasks.ts";
 import { tidy } from "./tidy.ts";
 
 /** The management cluster is read at most this often, however fast it changes. */
 const OBSERVE_MS = 500;
-/** A group rests this many times as long as it took. */
-const GROUP_REST = 3;
+/** Rendering a large group every second while it fills would cost the square of its size. */
+const GROUP_PACE: Pace = {
+  turnMs: GROUP_INTERVAL_MS,
+  restAfter: (tookMs) => Math.min(3 * tookMs, 10 * GROUP_INTERVAL_MS),
+};
 
 /** A task that does not end keeps its progress. If it was added again meanwhile, the new one starts afresh instead. */
 export async function runTask(ctx: Context, stored: Stored<Task>): Promise<void> {
@@ -107,15 +110,12 @@ async function perform(ctx: Context, task: Task, progress: TaskProgress): Promis
       // Test: "a group that an edit asks for is not decided under the catalog that a worker has cached".
       await ctx.catalogs.reload();
       if (!isGroup(identity)) return void (await evaluateInstance(ctx, rule, identity, input));
-      const name = instanceId(rule, identity);
-      const turn = await takeTurn(ctx, name, GROUP_INTERVAL_MS);
-      if (turn !== undefined) return turn;
-      const begun = ctx.now();
-      await evaluateGroup(ctx, rule, identity);
-      // Rendering a large group every second while it fills would cost the square of its size.
-      const restMs = Math.min((ctx.now() - begun) * GROUP_REST, 10 * GROUP_INTERVAL_MS);
-      if (restMs > GROUP_INTERVAL_MS) await extendTurn(ctx, name, restMs);
-      return undefined;
+      return inTurn(
+        ctx,
+        instanceId(rule, identity),
+        GROUP_PACE,
+        async () => void (await evaluateGroup(ctx, rule, identity)),
+      );
     }
   }
 }

@@ -44,6 +44,31 @@ export async function takeTurn(ctx: Context, name: string, lastsMs: number): Pro
   return taken ? undefined : (last?.expiresAt ?? expiresAt);
 }
 
+/** How often work may be done whose cost grows with what it reads. */
+export interface Pace {
+  turnMs: number;
+  /** The rest after work that took so long. One that is no longer than a turn costs no write. */
+  restAfter(tookMs: number): number;
+}
+
+/** Does the work if it is the caller's turn, and has the next turn wait for the rest. Gives the time at which to go on, if there is one. */
+export async function inTurn(
+  ctx: Context,
+  name: string,
+  { turnMs, restAfter }: Pace,
+  work: (restartClock: () => void) => Promise<number | undefined>,
+): Promise<number | undefined> {
+  const turn = await takeTurn(ctx, name, turnMs);
+  if (turn !== undefined) return turn;
+  let begun = ctx.now();
+  const againAt = await work(() => {
+    begun = ctx.now();
+  });
+  const restMs = restAfter(ctx.now() - begun);
+  if (restMs > turnMs) await extendTurn(ctx, name, restMs);
+  return againAt;
+}
+
 /** For the caller whose turn it is. */
 export function extendTurn(ctx: Context, name: string, lastsMs: number): Promise<void> {
   const since = ctx.now();
