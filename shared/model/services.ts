@@ -35,7 +35,7 @@ export const ARTIFACTS = engineService<{
 }>("artifacts");
 
 /** What the operator lets the objects of a management cluster name. A change comes only with a restart. */
-export const ALLOWANCES = engineService<{ allowStoredSecret: Allowance[] }>("allowances");
+export const ALLOWANCES = engineService<Record<"allowStoredSecret" | "allowNotify", Allowance[]>>("allowances");
 
 export const CLOCK = engineService<Pick<Clock, "calendar" | "after">>("clock");
 

@@ -122,3 +122,19 @@ test("a URL that an edit changes reaches the status, although the news of its de
   await poll();
   expect(last()).toMatchObject({ state: "success", target_url: "https://new.example" });
 });
+
+test.each([
+  [422, 1],
+  [401, 0],
+])("a status that the host answers with %i gives %i dead letters, and is set in the end", async (code, letters) => {
+  const engine = await requests(1);
+  engine.forge.before = (request) => (request.startsWith("POST") ? code : undefined);
+  await engine.edit([BROKEN]);
+  await engine.poll();
+  const own = (await engine.api.deadLetters()).filter(({ cluster }) => cluster?.startsWith("commit-status:"));
+  expect(own).toHaveLength(letters);
+  engine.forge.before = undefined;
+  for (const { id } of own) await engine.api.replay(id);
+  await engine.poll();
+  expect(engine.last().state).toBe("failure");
+});

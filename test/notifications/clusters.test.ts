@@ -11,6 +11,7 @@ import { DAY, MINUTE } from "../support/engine.ts";
 import { ROOT } from "../support/folders.ts";
 import { installDefinitions, managed, objectsIn, registration } from "../support/management.ts";
 import { cluster, event } from "../support/objects.ts";
+import { reload, secretIn, webhook, workload } from "../support/reload.ts";
 import { scenario } from "../support/scenario.ts";
 import { clustersAvailable, startClusters, type TestBed, type TestCluster } from "../testbed/clusters.ts";
 import { address, notification } from "./documents.ts";
@@ -25,7 +26,7 @@ describe.skipIf(!clustersAvailable)("with an API server", () => {
   beforeAll(async () => {
     bed = await startClusters(["hub"], { controllers: true });
     hub = bed.clusters.hub;
-    const wanted = /^(notifications|automations|sveltosclusters)\./;
+    const wanted = /^(notifications|automations|reloads|sveltosclusters)\./;
     const definitions = objectsIn(join(ROOT, "infra/chart/definitions"));
     await installDefinitions(
       hub,
@@ -54,6 +55,34 @@ describe.skipIf(!clustersAvailable)("with an API server", () => {
         message: expect.stringContaining("--allow-notify team="),
       });
     expect(receiver.tries.map(({ path }) => path)).not.toContain("/sly");
+  });
+
+  test("the alerts of a Reload in the cluster go anywhere, until --allow-notify is given", async () => {
+    const [allowed, other] = [await webhook(), await webhook()];
+    const objects = [namespace("alerts"), workload("alerts", "web", ["db"]), secretIn("alerts", "db", "first")];
+    const rules = Object.entries({ allowed, other }).flatMap(([name, { url }]) => [
+      address(name, { url }),
+      reload(name, {
+        namespaces: ["alerts"],
+        notifyOnly: true,
+        debounce: "0s",
+        alert: { secretRef: { name } },
+      }),
+    ]);
+    async function rotate(flags: string[]) {
+      const run = await managed(hub, [...objects, ...registration("hub", hub.kubeconfig), ...rules], flags);
+      await expect.poll(async () => (await run.api.explain({ subject: "alerts/db" })).instances).toHaveLength(2);
+      await hub.apply(secretIn("alerts", "db", "second"));
+      return run;
+    }
+    const free = await rotate([]);
+    await expect.poll(() => [allowed.requests.length, other.requests.length]).toEqual([1, 1]);
+    await free.stop();
+    const limited = await rotate(["--allow-notify", `default=${allowed.url}`]);
+    await expect
+      .poll(async () => JSON.stringify(await limited.api.status()))
+      .toContain("the URL in Secret/default/other is not allowed");
+    await expect.poll(() => [allowed.requests.length, other.requests.length]).toEqual([2, 1]);
   });
 
   describe("an object that a finalizer holds", () => {

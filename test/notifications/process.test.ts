@@ -47,6 +47,19 @@ test("a notice is a signed CloudEvent, waits for Retry-After, and follows no red
   for (const secret of ["hunter2", "a-token", SIGNING_SECRET, receiver.url]) expect(shown).not.toContain(secret);
 });
 
+test("a token that the receiver no longer takes loses no notice, once the Secret is rotated", async () => {
+  const receiver = await startReceiver();
+  receiver.intercept = ({ headers }, response) =>
+    headers.authorization !== "Bearer new" && Boolean(response.writeHead(401).end());
+  const documents = (token: string) => [...SHOP, notification(), receiver.secret("tell", { token })];
+  const run = await scenario(documents("old"), ["--max-backoff", "500ms"]);
+  await run.send(create("ann"));
+  await expect.poll(async () => JSON.stringify(await run.api.status())).toContain("answered 401; check its Secret");
+  await run.edit(documents("new"));
+  await expect.poll(receiver.told).toEqual(["instance.ready ann"]);
+  expect(await run.api.deadLetters()).toEqual([]);
+});
+
 test("a receiver that hangs delays no delivery, and no other receiver on its host", async () => {
   const receiver = await startReceiver();
   const held = [];

@@ -24,6 +24,8 @@ test("a webhook that hangs keeps only four workers", async () => {
 test.each([
   [429, "waiting"],
   [500, "waiting"],
+  [401, "waiting"],
+  [403, "waiting"],
   [404, "failed"],
   [301, "failed"],
 ])("the answer %i leaves an alert %s", async (status, outcome) => {

@@ -1,8 +1,10 @@
 // The REST APIs of GitHub, GitLab and Gitea.
+
 import { ArtifactError, type Login, shownUrl } from "../../model/artifact.ts";
 import { type CommitStatus, type Project, type Proposal, type PullRequest, pullRequestOf } from "../../model/git.ts";
 import { hashOf } from "../../model/hash.ts";
 import { type Json, type JsonObject, textAt } from "../../model/json.ts";
+import { messageOf } from "../../model/problem.ts";
 import { type Fetched, request } from "../artifacts/http.ts";
 import { answerOf } from "./answers.ts";
 
@@ -66,7 +68,13 @@ export class Forge {
     }
     // Older GitLabs refuse the state that a status has already.
     if (answer.status === 400 && answer.body.includes("Cannot transition status")) return;
-    this.#answerOf(path, answer);
+    try {
+      this.#answerOf(path, answer);
+    } catch (error) {
+      // The host has understood the status, and will never take it.
+      if (answer.status === 400 || answer.status === 422) throw new ArtifactError("Invalid", messageOf(error));
+      throw error;
+    }
   }
 
   async propose({ head, base, title, body, labels }: Proposal): Promise<{ url: string; changed: boolean }> {

@@ -67,6 +67,8 @@ async function deliver(
     const message = `the webhook answered ${status}`;
     if (status >= 500 || status === 408 || pausedUntil !== undefined)
       return { ...down(message), notBefore: pausedUntil };
+    if (status === 401 || status === 403)
+      return { status: "waiting", reason: { code: "WebhookDenied", message: `${message}; check its Secret` } };
     return refused(status < 400 ? `${message}, and redirects are not followed` : message);
   } catch (error) {
     const fault = platformFaultIn(error);

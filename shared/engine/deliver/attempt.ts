@@ -139,6 +139,7 @@ async function conclude(
     failures,
     reason: outcome.unready?.isFinal ? { code: "NeverReady", message: outcome.unready.message } : outcome.reason,
     inventory: outcome.inventory,
+    notBefore: outcome.notBefore,
     changes:
       wrote(outcome) || !done || delivery.generation !== stored?.value.generation ? outcome.changes : delivery.changes,
     unready: outcome.unready && { ...outcome.unready, since: unreadySince(ctx, attempt) },

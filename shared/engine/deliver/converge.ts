@@ -6,6 +6,7 @@ import type { Owned } from "../../model/inventory.ts";
 import { type Desired, OBJECTS } from "../../model/manifest.ts";
 import { isPlatformFault, platformFaultIn } from "../../model/platform-fault.ts";
 import { unexpected } from "../../model/problem.ts";
+import { RateLimited } from "../../model/registry.ts";
 import type { Target } from "../../model/target.ts";
 import type { KnownCluster } from "../catalog/cluster-kinds/known.ts";
 import type { Revision } from "../catalog/revision.ts";
@@ -78,7 +79,8 @@ export async function convergeRemote(
         ? { code: error.code, message: error.message }
         : (platformFaultIn(error)?.reason ?? unexpected(error, true));
     const inventory = mayExist(ctx, work);
-    return { status: "waiting", reason, inventory, changes: [], unanswered: inventory.length > 0 };
+    const pause = error instanceof RateLimited && { notBefore: error.until };
+    return { status: "waiting", reason, inventory, changes: [], unanswered: inventory.length > 0, ...pause };
   }
 }
 

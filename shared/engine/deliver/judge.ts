@@ -4,11 +4,13 @@ import type { Outcome } from "../../model/destination.ts";
 import { CONTESTED } from "../../model/destination.ts";
 import type { Effect } from "../../model/effect.ts";
 import { isPlatformFault } from "../../model/platform-fault.ts";
+import { isClusterKey } from "../../model/target.ts";
 import type { Revision } from "../catalog/revision.ts";
 import type { Context } from "../context.ts";
 import type { Delivery, Instance } from "../store/records.ts";
 import { failedCheck } from "./checks/run.ts";
 import { isDeliveredUnderOtherKey } from "./other-keys.ts";
+import { TRIED_MS, triedInVain } from "./patience.ts";
 
 export type Judged = Outcome & Pick<Delivery, "failures">;
 
@@ -48,6 +50,13 @@ async function judge(
     ? { status: "done", inventory: written.inventory, changes: written.changes }
     : written;
   const { conditions, cluster, withdrawal } = delivery;
+  if (
+    isMessage(effect, cluster) &&
+    outcome.status === "waiting" &&
+    outcome.reason &&
+    ctx.now() - delivery.since >= TRIED_MS
+  )
+    return { ...outcome, status: "failed", reason: triedInVain(outcome.reason) };
   if (!conditions || dryRun) return outcome;
   if (outcome.status !== "done") {
     const { maxFailures } = conditions;
@@ -67,6 +76,11 @@ async function judge(
   if (!conditions.clusters.includes(cluster) || (effect ? unchanged : withdrawal !== "delete")) return outcome;
   const reason = await failedCheck(ctx, revision, delivery, effect ? "validateHealths" : "postDeleteChecks");
   return reason ? { ...outcome, status: "waiting", reason } : outcome;
+}
+
+/** What is sent only once grows stale. Any other effect is a state, which a target that returns is still to get. */
+function isMessage(effect: Effect | null, target: string): boolean {
+  return effect?.policy.syncMode === "OneTime" && !isClusterKey(target);
 }
 
 export function wrote({ changes }: Outcome): boolean {

@@ -142,7 +142,7 @@ function indexOf(ctx: Context, delivery: Delivery): Index {
         dueAt:
           reason?.code === "UnknownCluster" || reason?.code === DEPENDENCY
             ? eventually
-            : backOff(now, since, 500, retryMaxMs),
+            : Math.max(backOff(now, since, 500, retryMaxMs), delivery.notBefore ?? 0),
       };
     case "failed":
       return refreshMs === undefined ? {} : { dueAt: now + refreshMs };

@@ -173,6 +173,8 @@ interface LastAttempt {
   rebuilds?: number | undefined;
   /** Names that an unfinished attempt may yet create. */
   recheck?: { at: number; names: Owned[] } | undefined;
+  /** The target has asked to be left alone until then. */
+  notBefore?: number | undefined;
   /** What it has deleted, and has not seen gone. Only a rule that a Notification hears of has this. */
   terminating?: Terminating[] | undefined;
   /** Only while the delivery is pending, between two calls of an attempt that outlasts one call. */
@@ -458,6 +460,8 @@ export interface RemovedRule {
   withdrawal: Withdrawal;
   /** What Notifications go by, if there were any when the rule left. */
   heardAs?: HeardRule | undefined;
+  /** It was a Notification, whose rows are still to be cleared away. */
+  hadOutboxes?: true;
 }
 
 /** How a rule's object in the management cluster was when it was deleted. */

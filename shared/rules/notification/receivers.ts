@@ -1,10 +1,10 @@
 // Where a Notification's messages go, and with which keys.
 
+import { type Author, requireAllowed } from "../../content/allowed-address.ts";
 import { findReferred } from "../../content/fleet.ts";
 import { MESSAGE } from "../../destinations/message/effect.ts";
 import { QUEUE_MESSAGE } from "../../destinations/queue/effect.ts";
 import { isSigningSecret, signStandardWebhook } from "../../helpers/standard-webhooks.ts";
-import { isAllowed } from "../../model/allowance.ts";
 import { type Document, trimmedEntry } from "../../model/document.ts";
 import { Halt } from "../../model/halt.ts";
 import { hashOf } from "../../model/hash.ts";
@@ -21,7 +21,6 @@ const GATHER_MS = 2000;
 const TIMEOUT_MS = 15_000;
 
 type Receiver = Pick<Notification, "target" | "batching" | "open">;
-type Author = Pick<Notification, "namespace" | "isInFiles">;
 
 /** The Secret that holds a receiver's address. */
 interface AddressSecret {
@@ -77,7 +76,7 @@ function queueReceiver(url: string, author: Author): Receiver {
     target: QUEUE_MESSAGE.target(url.slice(url.lastIndexOf("/") + 1)),
     batching: "none",
     async open(_read, sender) {
-      requireAllowed(url, "its queueUrl", author, sender);
+      requireAllowed(url, "its queueUrl", author, sender.allowNotify);
       const { writeCloudEvent } = await import("./cloud-event.ts");
       return ([notice]) => {
         const group = hashOf([notice.data.rule, notice.subject]);
@@ -109,7 +108,7 @@ async function readAddress(secret: AddressSecret, author: Author, read: Reader, 
   const address = addressIn(document);
   const fault = faultOf(secret, address);
   if (fault) throw new Halt("Wait", { code: "InvalidSecret", message: `${name} ${fault}` });
-  requireAllowed(address.url, `the url in ${name}`, author, sender);
+  requireAllowed(address.url, `the url in ${name}`, author, sender.allowNotify);
   return address;
 }
 
@@ -140,10 +139,4 @@ function faultOf({ form }: AddressSecret, { url, token, signingSecrets }: Addres
   return signingSecrets.every(isSigningSecret)
     ? undefined
     : 'has a "signingSecret" that must be whsec_ and then base64';
-}
-
-function requireAllowed(url: string, what: string, { namespace, isInFiles }: Author, { allowNotify }: Sender): void {
-  if (isInFiles || isAllowed(allowNotify, namespace, url)) return;
-  const message = `${what} is not allowed for the namespace ${namespace}: the operator can allow it with --allow-notify ${namespace}=PATTERN`;
-  throw new Halt("Wait", { code: "NotAllowed", message });
 }

@@ -34,6 +34,13 @@ async function compile(document: Document, input: CompileInput): Promise<Rule | 
 
   const { key, namespace, clusters, idle } = compileFleet(document, spec.clusterSelector, input);
   if (spec.alert) checkSecret(document, ["spec", "alert", "secretRef", "name"], spec.alert.secretRef.name, input);
-  const rule = ruleOf({ key, namespace, spec, windows, clusters: new Set(clusters.map((cluster) => cluster.key)) });
+  const rule = ruleOf({
+    key,
+    namespace,
+    isInFiles: !document.live,
+    spec,
+    windows,
+    clusters: new Set(clusters.map((cluster) => cluster.key)),
+  });
   return { ...rule, describe: { ...rule.describe, idle } };
 }

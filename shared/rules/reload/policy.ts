@@ -9,6 +9,7 @@ export interface Policy {
   key: string;
   /** Where the Secret with its webhook's URL is. */
   namespace: string;
+  isInFiles: boolean;
   spec: ReloadSpec;
   windows: Window[];
   clusters: ReadonlySet<string>;

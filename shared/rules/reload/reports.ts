@@ -1,5 +1,6 @@
 // Each Kubernetes Event and each alert is an instance of its own, so that an unsendable report delays nothing else.
 
+import { requireAllowed } from "../../content/allowed-address.ts";
 import { escapeForSlack } from "../../content/slack.ts";
 import { MESSAGE, type Post } from "../../destinations/message/effect.ts";
 import { backOff } from "../../helpers/back-off.ts";
@@ -13,12 +14,15 @@ import { type Amendment, OBJECTS } from "../../model/manifest.ts";
 import { objectKey, refOf, withEncodedData } from "../../model/objects.ts";
 import type { Reader } from "../../model/reader.ts";
 import type { DecisionInput, RenderInput } from "../../model/role.ts";
+import { ALLOWANCES } from "../../model/services.ts";
 import type { KindCounter } from "../../model/telemetry.ts";
 import { DAY_MS, ended, HOUR_MS, MINUTE_MS, type Policy } from "./policy.ts";
 import { REPORT, type Report, type ReportState } from "./state.ts";
 
-/** Kubernetes itself forgets an Event after an hour. */
-const GIVE_UP_MS = { event: HOUR_MS, alert: DAY_MS };
+/** Kubernetes itself forgets an Event after an hour. An alert outlasts its day of tries, so that it becomes a dead letter. */
+const GIVE_UP_MS = { event: HOUR_MS, alert: 2 * DAY_MS };
+/** The dead letter of an alert goes with its instance. */
+const FAILED_ALERT_MS = 14 * DAY_MS;
 const COLORS = { Reloaded: "good", ReloadNeeded: "warning", ReloadFail: "danger", ReloadReverted: "danger" };
 
 export const RELOADS = {
@@ -46,7 +50,7 @@ export async function decideReport(
   const status = delivery?.status;
   if (status === "delivered") return ended({ code: "Sent", message: `${what} was sent` });
   if (status === "dry-run") return ended({ code: "DryRun", message: `the dry run kept ${what} from being sent` });
-  const giveUpAt = state.at + GIVE_UP_MS[channel];
+  const giveUpAt = state.at + (channel === "alert" && status === "failed" ? FAILED_ALERT_MS : GIVE_UP_MS[channel]);
   if (now >= giveUpAt || (channel === "alert" && !spec.alert))
     return ended({ code: "GivenUp", message: `${what} was given up` });
   const wakeAt = Math.min(giveUpAt, backOff(now, state.at, MINUTE_MS, HOUR_MS));
@@ -80,7 +84,7 @@ function eventOf({ report: { id, about, code, message }, at }: ReportState): Jso
 }
 
 async function postOf(
-  { spec: { alert }, namespace }: Policy,
+  { spec: { alert }, namespace, isInFiles }: Policy,
   report: Report,
   cluster: string,
   read: Reader,
@@ -96,6 +100,10 @@ async function postOf(
     const message = `${objectKey(ref)} ${secret ? `has no key "${key}"` : "does not exist"}, so there is no URL to alert`;
     throw new Halt("Wait", { code: "MissingSecret", message });
   }
+  const { allowNotify } = read.use(ALLOWANCES);
+  // Alerts are older than the setting, so they are free until the operator uses it.
+  if (allowNotify.length > 0)
+    requireAllowed(url, `the URL in ${objectKey(ref)}`, { namespace, isInFiles }, allowNotify);
   const { about, code, message } = report;
   const where = read.clusters.get(cluster)?.name ?? cluster;
   const text = `${alert.prefix ? `${alert.prefix} : ` : ""}${about.kind} ${subjectOf(about)} in ${where}: ${message}`;

@@ -55,5 +55,8 @@ export function ruleOf(policy: Policy, ...furtherInputs: unknown[]): Rule {
 /** Restarts the workloads that another rule has delivered to these clusters. `choice` is what chose the clusters. */
 export function reloadDelivered(key: string, owner: string, clusters: string[], choice: unknown): Rule {
   const spec = reloadSchema.parse({ clusterSelector: {}, autoReloadAll: true, strategy: "annotations" });
-  return ruleOf({ key, owner, spec, namespace: "", windows: [], clusters: new Set(clusters) }, choice);
+  return ruleOf(
+    { key, owner, spec, namespace: "", isInFiles: false, windows: [], clusters: new Set(clusters) },
+    choice,
+  );
 }
