@@ -16,6 +16,8 @@ interface Sheet<Page> {
   /** The title of its cells of the grid, and what is said if there are none. */
   cells: { title: string; none: string };
   details(page: Page): Child;
+  /** Without work of its own, it has only its heading and its source. */
+  hasWork?(page: Page): boolean;
   /** The last section, which keeps itself current. */
   last?: Child;
 }
@@ -39,6 +41,7 @@ export function sheetOf<Page extends { documents: ShownDocument[] }>(signal: Abo
   void follow(signal, () => Promise.all([load(), views.grid(scope)]), {
     data([page, { cells, partial }]) {
       // Only now, so that a name which does not exist gets one error and no empty sections.
+      if (sheet.hasWork?.(page) === false && !columns.hasChildNodes()) columns.append(source);
       if (!columns.hasChildNodes())
         columns.append(
           h(

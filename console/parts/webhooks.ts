@@ -7,7 +7,13 @@ function webhookCard({ webhook, path, rules, reason, refused, refusals }: HookSt
   return h(
     "article",
     "card stack",
-    h("div", "row", badge(reason ? "failed" : "listening"), h("code", "grow", `POST ${path}`)),
+    h(
+      "div",
+      "row",
+      badge(reason ? "failed" : "listening"),
+      h("code", "grow", `POST ${path}`),
+      ruleLink(`Webhook/${webhook}`, `hook ${webhook}`),
+    ),
     because(reason),
     h("div", "row", links.length > 0 ? links : h("span", "muted", "No rule names its channel.")),
     refused > 0 && h("strong", {}, `${counted(refused, "request")} refused`),

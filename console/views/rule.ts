@@ -16,7 +16,7 @@ import { href, type View } from "../route.ts";
 const UNFOLDED = 3;
 
 function headingOf(page: RulePage, cells: Cell[]): Child {
-  const { rule, removed, held, paused, idle } = page;
+  const { rule, removed, held, paused, idle, isRule, notes } = page;
   const state = worstFirst(cells)[0]?.state;
   const slash = rule.indexOf("/") + 1;
   return [
@@ -27,7 +27,7 @@ function headingOf(page: RulePage, cells: Cell[]): Child {
       state && badge(state),
       paused && state !== "paused" && badge("paused"),
       h("span", "grow"),
-      h("div", "row", !removed && rulePause(page), retryButton({ rule })),
+      isRule && h("div", "row", !removed && rulePause(page), retryButton({ rule })),
     ),
     removed && notice("info", "This rule has been removed from the catalog."),
     held &&
@@ -37,6 +37,12 @@ function headingOf(page: RulePage, cells: Cell[]): Child {
         " Until then the rule runs as it is shown here.",
       ),
     idle && notice("warn", "It listens to nothing.", because(idle)),
+    notes.length > 0 &&
+      h(
+        "div",
+        "card stack",
+        notes.map((note) => h("p", {}, note)),
+      ),
   ];
 }
 
@@ -103,6 +109,7 @@ function pageOf(signal: AbortSignal, rule: string, instances: HTMLElement): Chil
     heading: headingOf,
     cells: { title: "Where it delivers", none: "It has nothing in any cluster." },
     details: (page) => page.standing && lookCard(page.rule),
+    hasWork: (page) => page.isRule,
     last: section("Instances", instances),
   });
 }

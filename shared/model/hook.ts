@@ -34,8 +34,6 @@ export interface Genuine {
 export interface Hook {
   /** `NAMESPACE/NAME`. */
   name: string;
-  /** The `objectKey` of its document. */
-  object: string;
   secret: ObjectRef;
   /** The values that a proof may be made with, or why this Secret gives none. */
   secretsIn(secret: Document | undefined): string[] | Reason;

@@ -1,6 +1,7 @@
 import type { Context } from "../engine/context.ts";
 import { withoutNewestEvent } from "../engine/evaluate/advance.ts";
 import { commitInstance } from "../engine/evaluate/commit.ts";
+import { askForReport } from "../engine/management/report.ts";
 import { instanceLetterId, isStanding } from "../engine/store/letters.ts";
 import type { DeadLetter } from "../engine/store/records.ts";
 import type { Stored } from "../engine/store/table.ts";
@@ -14,6 +15,7 @@ const DROPPED = { code: "Dropped", message: "its dead letter was dropped" };
 export async function dropLetter(ctx: Context, stored: Stored<DeadLetter>): Promise<Omit<LetterOutcome, "id">> {
   const left = await giveUp(ctx, stored.value);
   await ctx.tables.letters.remove(stored.key);
+  if (stored.value.step === "notify") await askForReport(ctx, stored.value.rule);
   return { outcome: "dropped", message: `Dropped the letter of ${nameOfLetter(ctx, stored.value)}. ${left}` };
 }
 

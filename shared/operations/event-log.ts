@@ -16,7 +16,7 @@ import { OperationError } from "../model/operations.ts";
 import { worstOf } from "../model/outcome.ts";
 import { EVENT_FILTERS, type EventLogQuery } from "../model/views/events.ts";
 import type { Page } from "../model/views/routes.ts";
-import { resolveScope } from "./reports.ts";
+import { resolveShownScope } from "./reports.ts";
 
 const PAGE = 50;
 /** A filter that few events pass gives a short page after so many lines or so much time, with a cursor to go on. */
@@ -38,7 +38,7 @@ function listsFor(filter: string | undefined): string[] {
 
 export async function listEventLog(ctx: Context, query: EventLogQuery): Promise<Page<LoggedEvent>> {
   const catalog = await ctx.catalogs.current();
-  const { rule, cluster } = resolveScope(catalog, query);
+  const { rule, cluster } = resolveShownScope(catalog, query);
   const byOutcome = listsFor(query.outcome);
   const lists = rule === undefined ? byOutcome : [LISTS.rule(rule)];
   const view: View = { catalog, rule, keys: cluster === undefined ? undefined : catalog.keysOf(cluster) };

@@ -3,6 +3,7 @@ import { standingOf, subscriptionsOf, triggersOf } from "../engine/catalog/roles
 import type { Context } from "../engine/context.ts";
 import { isDryRun } from "../engine/deliver/dry-run.ts";
 import { entriesWithId, entryOf } from "../engine/evaluate/journal.ts";
+import { ownNotesOf } from "../engine/own-status/index.ts";
 import { repositoryStatus } from "../engine/repository/standing.ts";
 import type { JournalEntry } from "../engine/store/journal.ts";
 import type { Instance } from "../engine/store/records.ts";
@@ -16,9 +17,8 @@ import type { View } from "./event-log.ts";
 import { eventReport } from "./event-report.ts";
 import { explainObject } from "./explain-object.ts";
 import { historyOf } from "./history.ts";
-import { describeHook } from "./hooks.ts";
-import { describeNotices, describeNotification } from "./notifications.ts";
-import { instanceReport, resolveScope } from "./reports.ts";
+import { describeNotices } from "./notifications.ts";
+import { instanceReport, resolveShownScope } from "./reports.ts";
 
 const MOST_EVENTS = 20;
 const MOST_INSTANCES = 50;
@@ -60,8 +60,7 @@ type Found = Partial<Pick<Explanation, "history" | "cursor" | "matches" | "rende
 /** Tells what happened and why, from whatever the user knows. */
 export async function explain(ctx: Context, query: ExplainQuery): Promise<Explanation> {
   const catalog = await ctx.catalogs.current();
-  const ofHook = await describeHook(ctx, catalog, query.rule);
-  const { rule, cluster } = resolveScope(catalog, ofHook ? {} : query);
+  const { rule, cluster } = resolveShownScope(catalog, query);
   const view = { catalog, rule };
   const shown = new Shown(ctx, rule);
   const {
@@ -69,7 +68,7 @@ export async function explain(ctx: Context, query: ExplainQuery): Promise<Explan
     notes = [],
     rendering = false,
     ...found
-  }: Found = ofHook ? { notes: ofHook } : await find(ctx, view, { ...query, rule, cluster }, shown);
+  }: Found = await find(ctx, view, { ...query, rule, cluster }, shown);
 
   const instances = [...shown.instances.values()];
   const due = await Promise.all(
@@ -167,7 +166,7 @@ async function findSubject(
 }
 
 async function findRule(ctx: Context, catalog: Catalog, rule: string, shown: Shown): Promise<Found> {
-  const notes = [...describeRule(catalog, rule), ...(await describeNotification(ctx, catalog, rule))];
+  const notes = [...describeRule(catalog, rule), ...(await ownNotesOf(ctx, catalog, rule))];
   let withdrawn = 0;
   for await (const { value } of ctx.tables.instances.list(PARTITIONS.instances(rule))) {
     if (value.status !== "deleted") shown.add(value);

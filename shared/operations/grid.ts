@@ -1,6 +1,7 @@
 import type { Catalog } from "../engine/catalog/catalog.ts";
 import type { Context } from "../engine/context.ts";
 import { ownPauseOf } from "../engine/deliver/parking.ts";
+import { ownStatuses } from "../engine/own-status/index.ts";
 import { beyond, FIRST, LAST } from "../engine/store/ranges.ts";
 import type { DeadLetter, Delivery, RuleClusterEntry, StuckEntry } from "../engine/store/records.ts";
 import { presencesOf } from "../engine/store/rule-cluster-index.ts";
@@ -8,14 +9,12 @@ import { isNeverReady, isStuck, stuckRecord } from "../engine/store/stuck-index.
 import { cellPrefix, instanceId, KEYS, PARTITIONS, rulePrefix, TAGS } from "../engine/store/tables.ts";
 import { forEach } from "../helpers/concurrency.ts";
 import { asFault } from "../helpers/fault.ts";
-import { NOTIFICATIONS } from "../model/notification.ts";
 import type { Scope } from "../model/operations.ts";
 import { NOT_SERVED } from "../model/status.ts";
 import { ANY_REMOTE, isClusterKey, parkedWith } from "../model/target.ts";
 import type { Cell, Grid } from "../model/views/fleet.ts";
 import { summaryOf } from "./letters.ts";
-import { receiverStatus } from "./notifications.ts";
-import { resolveScope } from "./reports.ts";
+import { resolveShownScope } from "./reports.ts";
 import { clusterStatuses } from "./status.ts";
 
 /** Of one cell's entries in the stuck index, so many are counted and so many are looked into. */
@@ -69,12 +68,12 @@ class Cells {
 /** The cost goes by rules and targets, however many instances they have. */
 export async function grid(ctx: Context, scope: Scope = {}): Promise<Grid> {
   const catalog = await ctx.catalogs.current();
-  const cells = new Cells(catalog, resolveScope(catalog, scope));
+  const cells = new Cells(catalog, resolveShownScope(catalog, scope));
   const prefix = cells.scope.rule === undefined ? "" : rulePrefix(cells.scope.rule);
   await markDelivered(ctx, cells, prefix);
   const complete = [await markStuck(ctx, cells, prefix), await markLetters(ctx, cells)];
   await markListeners(ctx, cells);
-  await markReceivers(ctx, cells);
+  await markOwnStatuses(ctx, cells);
   complete.push(await markParked(ctx, cells));
   return { cells: cells.all(), partial: complete.includes(false) };
 }
@@ -176,14 +175,17 @@ function stuckEntryId(letter: Extract<DeadLetter, { rule: string }>): string {
   return KEYS.stuckEntry({ of: "instance", rule, cluster: identity.cluster, instance: instanceId(rule, identity) }).id;
 }
 
-async function markReceivers(ctx: Context, cells: Cells): Promise<void> {
-  for (const notification of NOTIFICATIONS.in(cells.catalog.revision)) {
-    if (!cells.covers({ rule: notification.key, cluster: notification.target })) continue;
-    const { trouble, hasAnswered } = await receiverStatus(ctx, notification);
-    const cell = cells.mark(notification.key, notification.target, hasAnswered ? "healthy" : "listening");
-    if (!trouble) continue;
-    cells.mark(notification.key, notification.target, "waiting").troubles.push(trouble);
-    cell.count++;
+/** Dead letters have been counted already. */
+async function markOwnStatuses(ctx: Context, cells: Cells): Promise<void> {
+  const shown = [...ownStatuses(cells.catalog)].filter(([key]) => (cells.scope.rule ?? key) === key);
+  if (cells.scope.cluster !== undefined) return;
+  const statuses = await Promise.all(shown.map(async ([key, look]) => ({ key, ...(await look(ctx)) })));
+  for (const { key, target, state, troubles } of statuses) {
+    const cell = cells.mark(key, target, state);
+    for (const { since: _since, ...trouble } of troubles.filter(({ letter }) => !letter)) {
+      cell.troubles.push(trouble);
+      cell.count++;
+    }
   }
 }
 

@@ -60,7 +60,7 @@ export async function showLetter(ctx: Context, id: string): Promise<DeadLetterRe
 }
 
 export async function findLetter(ctx: Context, id: string): Promise<Stored<DeadLetter> | undefined> {
-  return /^[0-9a-f]{12}$/.test(id) ? ctx.tables.letters.get(KEYS.letter(id)) : undefined;
+  return /^[0-9a-f]{12,15}$/.test(id) ? ctx.tables.letters.get(KEYS.letter(id)) : undefined;
 }
 
 export function noLetter(id: string): string {

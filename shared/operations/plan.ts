@@ -27,7 +27,7 @@ import { type ObjectRef, refOf } from "../model/objects.ts";
 import { describeReason, type Problem, type Reason } from "../model/problem.ts";
 import type { LaterDecision, PlanClock } from "./plan-clock.ts";
 import { plannedDecisions } from "./planned-decisions.ts";
-import { type PlannedNotice, plannedNotices } from "./planned-notices.ts";
+import { type PlannedNotice, plannedNotices, turnedAwayNotices } from "./planned-notices.ts";
 import { type PlannedObject, PlannedObjects } from "./planned-objects.ts";
 import { unreadWarnings } from "./unread.ts";
 
@@ -182,7 +182,10 @@ export async function planEvents(
     }
   }
   if (NOTIFICATIONS.in(revision).length > 0)
-    plan.notifications = [...halts].flatMap(([instance, ownHalts]) => plannedNotices(catalog, instance, ownHalts));
+    plan.notifications = [
+      ...(await turnedAwayNotices(ctx, catalog)),
+      ...[...halts].flatMap(([instance, ownHalts]) => plannedNotices(catalog, instance, ownHalts)),
+    ];
   return { ...plan, objects: objects.all };
 }
 

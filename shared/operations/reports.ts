@@ -5,6 +5,7 @@ import type { Context } from "../engine/context.ts";
 import { isWrite, resultsOf } from "../engine/deliver/results.ts";
 import { entryOf } from "../engine/evaluate/journal.ts";
 import { refOfInput } from "../engine/evaluate/terms.ts";
+import { ownStatuses } from "../engine/own-status/index.ts";
 import { shownChanges } from "../engine/reader/secrecy.ts";
 import type { Delivery, Instance } from "../engine/store/records.ts";
 import { PARTITIONS } from "../engine/store/tables.ts";
@@ -45,6 +46,12 @@ export function resolveScope(catalog: Catalog, { rule, cluster }: Scope): Scope 
       ...new Set([...catalog.clusters.values()].map((known) => known.cluster.name)),
     ]),
   };
+}
+
+/** The same for what changes nothing of a rule, where the whole key of a document that is no rule will do too. */
+export function resolveShownScope(catalog: Catalog, scope: Scope): Scope {
+  if (!ownStatuses(catalog).has(scope.rule ?? "")) return resolveScope(catalog, scope);
+  return { ...resolveScope(catalog, { cluster: scope.cluster }), rule: scope.rule };
 }
 
 /** A record that has not seen the instance's generation says nothing about it yet. */

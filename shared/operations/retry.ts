@@ -14,7 +14,7 @@ import { NOTIFICATIONS } from "../model/notification.ts";
 import type { Scope } from "../model/operations.ts";
 import { isSettled } from "../model/status.ts";
 import { remoteTarget } from "../model/target.ts";
-import { resolveScope } from "./reports.ts";
+import { resolveShownScope } from "./reports.ts";
 
 /** How much a retry has set going. `verified` are deliveries that had succeeded. */
 type Retried = Record<"instances" | "deliveries" | "verified" | "clusters" | "scripts" | "receivers", number>;
@@ -25,7 +25,7 @@ export async function retry(ctx: Context, scope: Scope): Promise<Done> {
   // The catalog does not list the targets outside the clusters, so only the type in such a key can be checked.
   const target = remoteTarget(scope.cluster ?? "");
   const remote = target && remoteDestination(ctx, target.type) && target.key;
-  const { rule: only, cluster = remote } = resolveScope(catalog, remote ? { rule: scope.rule } : scope);
+  const { rule: only, cluster = remote } = resolveShownScope(catalog, remote ? { rule: scope.rule } : scope);
   const inScope = (key: string): boolean => cluster === undefined || catalog.nameOf(key) === cluster;
   const rules = [...catalog.bindings.values()].map(({ rule }) => rule).filter(({ key }) => (only ?? key) === key);
   const scripts = new Set(rules.flatMap(subscriptionsOf).map(({ source }) => source.revision));

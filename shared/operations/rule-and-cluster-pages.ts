@@ -4,6 +4,7 @@ import type { Catalog } from "../engine/catalog/catalog.ts";
 import { CLUSTER_KINDS } from "../engine/catalog/clusters.ts";
 import { subscriptionsOf } from "../engine/catalog/roles.ts";
 import type { Context } from "../engine/context.ts";
+import { ownNotesOf } from "../engine/own-status/index.ts";
 import { after, FIRST, LAST } from "../engine/store/ranges.ts";
 import { PARTITIONS } from "../engine/store/tables.ts";
 import { maskDocument } from "../helpers/mask-document.ts";
@@ -15,7 +16,7 @@ import { isOrComesWith } from "../model/rule.ts";
 import type { ClusterPage, FleetViews, RulePage, ShownDocument } from "../model/views/fleet.ts";
 import type { Page } from "../model/views/routes.ts";
 import { writeYaml } from "../template/yaml/write.ts";
-import { instanceReport, resolveScope } from "./reports.ts";
+import { instanceReport, resolveShownScope } from "./reports.ts";
 import { clusterStatuses, describeQuery, ruleSummary } from "./status.ts";
 
 const INSTANCES = 20;
@@ -23,7 +24,7 @@ const INSTANCES = 20;
 const READ = 200;
 
 function required(catalog: Catalog, scope: Scope, what: keyof Scope): string {
-  const name = resolveScope(catalog, scope)[what];
+  const name = resolveShownScope(catalog, scope)[what];
   if (name === undefined) throw new OperationError("Invalid", `name a ${what}`);
   return name;
 }
@@ -44,20 +45,22 @@ export async function rulePage(ctx: Context, query: Scope): Promise<RulePage> {
     ...ruleSummary(catalog, controls, key),
     removed: catalog.removed.has(key),
     held: catalog.head.holds.some(({ rule }) => rule === key),
+    isRule: catalog.bindings.has(key) || catalog.removed.has(key),
+    notes: await ownNotesOf(ctx, catalog, key),
     documents: documentsOf(catalog, key).map(shown),
   };
 }
 
 function documentsOf(catalog: Catalog, key: string): Document[] {
-  const { rule, revision } = catalog.bindings.get(key) ?? {};
-  if (!rule || !revision) return [];
+  if (catalog.removed.has(key)) return [];
+  const { rule, revision = catalog.revision } = catalog.bindings.get(key) ?? {};
   const { documents } = revision;
   const sources = new Set(subscriptionsOf(rule).flatMap(({ source }) => (source.title ? [] : [source.name])));
   const all = [...documents.values()];
   const isOwn = ({ ref: { kind, namespace, name } }: Document): boolean =>
     [`${kind}/${name}`, `${kind}/${namespace || "default"}/${name}`].some((each) => isOrComesWith(key, each));
   const isSource = ({ ref }: Document): boolean => ref.kind === "EventSource" && sources.has(ref.name);
-  const named = rule.describe?.refers?.flatMap((ref) => documents.get(objectKey(ref)) ?? []) ?? [];
+  const named = rule?.describe?.refers?.flatMap((ref) => documents.get(objectKey(ref)) ?? []) ?? [];
   return [...new Set([...all.filter(isOwn), ...all.filter(isSource), ...named])];
 }
 

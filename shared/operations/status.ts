@@ -7,6 +7,8 @@ import type { Context } from "../engine/context.ts";
 import { isDryRun } from "../engine/deliver/dry-run.ts";
 import { ownPauseOf } from "../engine/deliver/parking.ts";
 import { outagesOf } from "../engine/outages.ts";
+import { hookStatuses } from "../engine/own-status/hooks.ts";
+import { ownStatusOf } from "../engine/own-status/index.ts";
 import { isRestrained } from "../engine/reader/runaways.ts";
 import { repositoryStatus } from "../engine/repository/standing.ts";
 import type { Controls } from "../engine/store/records.ts";
@@ -28,9 +30,7 @@ import {
   type Status,
 } from "../model/status.ts";
 import type { RuleSummary, Summary } from "../model/views/fleet.ts";
-import { hookStatuses } from "./hooks.ts";
 import { countLetters } from "./letter-count.ts";
-import { unsentCounts } from "./notifications.ts";
 import { countStuck } from "./stuck-count.ts";
 
 const TROUBLES = 10;
@@ -130,7 +130,13 @@ export async function status(ctx: Context): Promise<Status> {
     if (removed && !anyLeft && !counts.partial) continue;
     const paused = ownPauseOf(catalog, controls, rule) !== undefined;
     const idle = catalog.bindings.get(rule)?.rule.describe?.idle;
-    rules.push({ rule, removed, paused, idle, ...counts, ...(await unsentCounts(ctx, catalog, rule)) });
+    const own = await ownStatusOf(ctx, catalog, rule);
+    const troubles = [
+      ...(own?.troubles ?? []).map(({ since: _since, letter: _letter, ...trouble }) => trouble),
+      ...counts.troubles,
+    ];
+    const deliveries = { ...counts.deliveries, ...(await own?.details())?.deliveries };
+    rules.push({ rule, removed, paused, idle, ...counts, deliveries, troubles });
   }
   const searches: SearchStatus[] = [];
   for await (const { value, dueAt } of ctx.tables.searches.list(PARTITIONS.searches)) {

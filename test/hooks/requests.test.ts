@@ -243,6 +243,12 @@ describe("a refusal is quick and clear, and queues nothing", () => {
     expect(await card("stripe")).toMatch(/5 requests refused.*not within 5 minutes/s);
     expect(await card("lost")).toMatch(/no Secret\/default\/absent.*No rule names its channel/s);
     expect(await page.content()).not.toMatch(LEAK);
+
+    await page.locator('[aria-label="Rules by clusters"] a', { hasText: "lost" }).click();
+    await expect
+      .poll(() => page.locator("main").innerText())
+      .toMatch(/Webhook\/default\/lost\s+.?\s*failed.*It refuses every request.*kind: Webhook/s);
+    expect(await page.locator("main").innerText()).not.toMatch(/There is no rule|Pause|Instances/);
   });
 });
 

@@ -8,6 +8,7 @@ import { announceNow } from "../../shared/engine/notify/instances.ts";
 import { DEFAULT_SETTINGS } from "../../shared/engine/settings.ts";
 import { Sweeper } from "../../shared/engine/sweep/index.ts";
 import { automation, configMap, until, x } from "../automation/support.ts";
+import { planned } from "../rules/support.ts";
 import { DAY, HOUR, MINUTE } from "../support/engine.ts";
 import { secretSync } from "../support/fleet.ts";
 import { directory, event, rule } from "../support/objects.ts";
@@ -113,6 +114,37 @@ describe("an instance", () => {
     expect(await engine.told()).toEqual(["instance.failed ann", "instance.withdrawn ann"]);
   });
 
+  test("fails, once, for an event that is turned away before it has a key, and a plan says so too", async () => {
+    const documents = [automation({ key: x("event.data.tenant") }), ...TELL];
+    const engine = await telling(documents);
+    const bad = create("ann");
+    await engine.handle(bad);
+    await engine.api.replay((await engine.api.deadLetters())[0].id);
+    expect(await engine.told()).toEqual(["instance.failed ann"]);
+    expect(engine.events()[0].data).toMatchObject({
+      event: { id: bad.id },
+      reason: { message: expect.stringContaining("tenant") },
+      clusters: [],
+    });
+    const plan = await planned([...documents, directory("a")], [bad]);
+    expect(plan.notifications).toMatchObject([{ type: "instance.failed", subject: "ann" }]);
+  });
+
+  test.each([
+    ["default", "it belongs to Automation/default/first"],
+    ["bank", "it belongs to a rule outside this namespace"],
+  ])("that is in conflict with a rule of the namespace %s is told that %s", async (namespace, words) => {
+    const own = directory("a");
+    const first = automation({ apply: [configMap(x("key"))] }, "first", { namespace });
+    const clusters = [own, { ...own, metadata: { ...own.metadata, namespace: "bank" } }];
+    const engine = await telling([automation(), first, ...TELL, ...clusters]);
+    await engine.handle(event("first", "ann"));
+    await engine.handle(create("ann"));
+    await engine.pass(HOUR);
+    await engine.told();
+    expect(engine.events().at(-1).data.clusters[0].reason.message).toBe(`ConfigMap/shop/ann: ${words}`);
+  });
+
   test("is ready again when an event mends its failure without changing an object", async () => {
     const engine = await telling([automation(), ...TELL]);
     for (const each of [create("ann"), event("shop", "ann", { type: "create", data: {} }), create("ann")]) {
@@ -192,6 +224,14 @@ describe("a Notification", () => {
     expect(await engine.told()).toEqual([]);
     await engine.handle(end("ann"));
     expect(await engine.told()).toEqual(["instance.withdrawn ann"]);
+  });
+
+  test("is not among the rules that an event has missed", async () => {
+    const engine = await telling([automation(), ...TELL]);
+    const stray = event("nobody", "ann");
+    await engine.handle(stray);
+    const [{ misses }] = (await engine.api.explain({ event: stray.id })).events;
+    expect(misses.map(({ rule }) => rule)).toEqual(["Automation/default/shop"]);
   });
 
   test("sends nothing in a dry run", async () => {

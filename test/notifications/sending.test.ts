@@ -25,6 +25,7 @@ describe("a receiver that is down", () => {
     await engine.handle(end("ann"));
     await engine.pass(WAKE_LASTS_MS);
     expect(engine.events("other")).toHaveLength(2);
+    await engine.pass(500 - WAKE_LASTS_MS);
     for (let step = 0; step < 240; step++) await engine.pass(500);
     const pauses = tries.slice(1).map(({ at }, index) => at - tries[index].at);
     expect(pauses).toEqual(pauses.toSorted((a, b) => a - b));
@@ -127,6 +128,22 @@ test("a notice that the receiver chokes on holds up no other, and one that it re
   expect(await engine.told()).toEqual(["instance.ready ann"]);
   expect(await engine.letters()).toEqual(["the webhook answered 400"]);
   expect(JSON.stringify(await engine.api.explain({ subject: "refused" }))).toContain("could not send instance.ready");
+});
+
+test("a Notification is failing for as long as it has a dead letter", async () => {
+  const engine = await telling([automation(), ...TELL, notification({}, "other"), address("other")]);
+  const reason = { code: "WebhookRefused", message: "the webhook answered 400" };
+  engine.receiver.answer = ({ url }) => (url.includes("tell") ? { status: "failed", reason } : { status: "done" });
+  await engine.handle(create("ann"));
+  await engine.told();
+  const troubled = async () => (await engine.api.status()).rules.filter(({ deliveries }) => deliveries.failed);
+  expect(await troubled()).toMatchObject([
+    { rule: "Notification/default/tell", deliveries: { failed: 1 }, troubles: [{ subject: "ann", reason }] },
+  ]);
+  expect((await engine.api.explain({ rule: "tell" })).notes.join()).toContain("It has given up 1 notice");
+  engine.receiver.answer = () => ({ status: "done" });
+  await engine.api.replay((await engine.api.deadLetters())[0].id);
+  expect([await engine.told(), await troubled()]).toEqual([["instance.ready ann"], []]);
 });
 
 test("notices wait for a Secret that is missing or wrong, and for a pause, and follow a rotation", async () => {

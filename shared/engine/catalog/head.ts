@@ -4,7 +4,7 @@ import { NOTIFICATIONS } from "../../model/notification.ts";
 import type { Withdrawal } from "../../model/rule.ts";
 import type { Context } from "../context.ts";
 import { isGone } from "../notify/delivery-news.ts";
-import { enteredAfter, heardRule } from "../notify/hearing.ts";
+import { enteredAfter, heardRule, notificationOf } from "../notify/hearing.ts";
 import type { CatalogHead, Delivery, Instance, RemovedRule } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { KEYS, PARTITIONS } from "../store/tables.ts";
@@ -54,7 +54,12 @@ export async function removedAfter(
     if (!isGone(rule.key)) continue;
     const withdrawal = lastPolicies.get(rule.key) ?? rule.prunePolicy.withdrawal;
     const heard = NOTIFICATIONS.in(revision).length > 0 && { heardAs: heardRule(running, rule.key) };
-    removed.push({ rule: rule.key, withdrawal, ...heard });
+    removed.push({
+      rule: rule.key,
+      withdrawal,
+      ...heard,
+      ...(notificationOf(running, rule.key) && { hadOutboxes: true }),
+    });
   }
   return removed;
 }

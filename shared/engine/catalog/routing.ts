@@ -134,7 +134,7 @@ export class Router {
     const reached = new Set(this.route(event).map(({ rule }) => rule));
     const misses: Miss[] = [];
     for (const { rule } of this.#inForce.bindings.values()) {
-      if (!reached.has(rule.key))
+      if (!reached.has(rule.key) && rule.roles.length > 0)
         misses.push({ rule: rule.key, reason: rule.describe?.idle ?? this.#missOf(rule, event) });
     }
     for (const audience of this.#audiencesOf(event)) {

@@ -2,13 +2,13 @@
 
 import type { Decision } from "../../model/decision.ts";
 import { CUT_SHORT, Halt } from "../../model/halt.ts";
-import { hashOf } from "../../model/hash.ts";
 import type { Identity } from "../../model/identity.ts";
 import type { Admission, Arrival } from "../../model/role.ts";
 import { roleOf } from "../catalog/roles.ts";
 import type { Context } from "../context.ts";
+import { announceTurnedAway } from "../notify/turned-away.ts";
 import { RecordingReader } from "../reader/index.ts";
-import { postLetter } from "../store/letters.ts";
+import { postLetter, turnedAwayLetterId } from "../store/letters.ts";
 import type { Input, Instance, Order } from "../store/records.ts";
 import { compareOrder } from "./order.ts";
 
@@ -75,8 +75,10 @@ export class Admitter {
     // No instance would come back to the event in the script's turn.
     const reason =
       halt.reason.code === CUT_SHORT ? { ...halt.reason, message: `${halt.message}; replay it then` } : halt.reason;
-    const id = hashOf([rule, "turned away", input.order.hash]).slice(0, 12);
-    await postLetter(ctx, { id, step: "evaluate", at: ctx.now(), reason, rule, identity, input });
+    const id = turnedAwayLetterId(rule, input);
+    const letter = { id, step: "evaluate", at: ctx.now(), reason, rule, identity, input } as const;
+    await postLetter(ctx, letter);
+    await announceTurnedAway(ctx, letter, input);
     return { identity, decision: { action: "Fail", reason } };
   }
 }

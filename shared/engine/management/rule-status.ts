@@ -1,5 +1,4 @@
 import { hashOf } from "../../model/hash.ts";
-import { HOOKS } from "../../model/hook.ts";
 import { eventAbout, metadataOf, uidOf } from "../../model/kubernetes.ts";
 import { describeLosses } from "../../model/losses.ts";
 import { objectKey, refOf } from "../../model/objects.ts";
@@ -10,7 +9,7 @@ import type { Catalog } from "../catalog/catalog.ts";
 import { objectOf } from "../catalog/documents.ts";
 import type { Context } from "../context.ts";
 import { pauseOfRule } from "../deliver/parking.ts";
-import { troubleOfHook } from "../hooks/find.ts";
+import { ownStatusOf } from "../own-status/index.ts";
 import { RecordingReader } from "../reader/index.ts";
 import { HOUR_MS } from "../settings.ts";
 import { KEYS } from "../store/tables.ts";
@@ -41,9 +40,11 @@ export async function reportRule(ctx: Context, subject: Subject): Promise<number
   const troubles = rule
     ? await troublesOf(ctx, rule, (key) => catalog.clusters.has(key) || !isClusterKey(key))
     : new Map<string, Trouble>();
-  const found = await findingOf(ctx, catalog, object, rule, [...troubles.values()]);
+  const reported = (await ownStatusOf(ctx, catalog, ruleKeyOf(ref)))?.troubles ?? [];
+  const all = [...troubles.values(), ...reported.map(({ reason, since }) => ({ ...reason, at: since }))];
+  const found = await findingOf(ctx, catalog, object, rule, all);
   const generation = Number(metadataOf(live).generation ?? 0);
-  const own = rule && (await ownStatus(ctx, catalog, rule, generation, found));
+  const own = rule && (await statusFromKind(ctx, catalog, rule, generation, found));
   const warnings = found.holds ? (own?.warnings ?? []).map((text) => `; warning: ${text}`) : [];
   const finding = { ...found, message: found.message + warnings.join("") };
   const clusters = [...troubles]
@@ -85,7 +86,7 @@ export async function reportRule(ctx: Context, subject: Subject): Promise<number
   return Math.min(now + ctx.settings.verifyMs, announceAt > now ? announceAt : Infinity);
 }
 
-async function ownStatus(
+async function statusFromKind(
   ctx: Context,
   catalog: Catalog,
   { key, describe }: Rule,
@@ -118,8 +119,7 @@ async function findingOf(
   if (approval)
     return failing("AwaitingApproval", `a change that would ${describeLosses(approval)} waits for "fairlead approve"`);
   const [newest] = troubles.filter((trouble) => trouble !== undefined).sort((a, b) => b.at - a.at);
-  const hook = HOOKS.in(revision).find((each) => each.object === object);
-  const reason = hook ? await troubleOfHook(ctx, revision, hook) : (newest ?? rule?.describe?.idle);
+  const reason = newest ?? rule?.describe?.idle;
   if (reason) return failing(reason.code, reason.message);
   const pause = rule && (await pauseOfRule(ctx, rule.key));
   if (pause) return failing("Paused", pause);

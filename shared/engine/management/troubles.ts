@@ -4,8 +4,6 @@ import type { Rule } from "../../model/rule.ts";
 import { type DeliveryStatus, type InstanceStatus, NOT_SERVED } from "../../model/status.ts";
 import { subscriptionsOf } from "../catalog/roles.ts";
 import type { Context } from "../context.ts";
-import { notificationOf } from "../notify/hearing.ts";
-import { receiverTrouble } from "../notify/outbox.ts";
 import type { Delivery } from "../store/records.ts";
 import { isNeverReady } from "../store/stuck-index.ts";
 import { KEYS, PARTITIONS } from "../store/tables.ts";
@@ -68,9 +66,6 @@ export async function troublesOf(
       }
     }
   }
-  const isNotification = notificationOf(await ctx.catalogs.current(), rule.key) !== undefined;
-  const unsent = isNotification && (await receiverTrouble(ctx, rule.key));
-  if (unsent) troubles.set("", { code: unsent.reason.code, message: unsent.reason.message, at: unsent.since });
   const sources = new Map<string, string>();
   for await (const { value } of ctx.tables.instances.list(PARTITIONS.instances(rule.key))) {
     sources.set(value.id, value.identity.cluster);

@@ -4,8 +4,9 @@ import { hashOf } from "../../model/hash.ts";
 import type { Notification } from "../../model/notification.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Context } from "../context.ts";
-import { HOUR_MS } from "../settings.ts";
-import { postLetter } from "../store/letters.ts";
+import { TRIED_MS, triedInVain } from "../deliver/patience.ts";
+import { askForReport } from "../management/report.ts";
+import { noticeLetterPrefix, postLetter } from "../store/letters.ts";
 import type { Outbox } from "../store/outbox.ts";
 import type { DeadLetter } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
@@ -13,7 +14,6 @@ import { KEYS } from "../store/tables.ts";
 import { notificationOf } from "./hearing.ts";
 import { changeOutbox, indexOf, overflowOf, receiverTrouble, unsentBeside, wakeSender } from "./outbox.ts";
 
-const TRIED_MS = 24 * HOUR_MS;
 const CROWDED_OUT = { code: "CrowdedOut", message: "too many newer notices about the same subject wait behind it" };
 
 /** The letters come first, so a crash loses no notice. */
@@ -25,7 +25,14 @@ export async function giveUp(
   reason: Reason,
 ): Promise<void> {
   for (const { notice } of entries) {
-    const letter = { id: hashOf(notice.id).slice(0, 12), at: ctx.now(), reason, rule, target, notice };
+    const letter = {
+      id: noticeLetterPrefix(rule) + hashOf(notice.id).slice(0, 12),
+      at: ctx.now(),
+      reason,
+      rule,
+      target,
+      notice,
+    };
     await postLetter(ctx, { ...letter, step: "notify", topic: outbox.topic });
   }
   const ids = new Set(entries.map(({ notice }) => notice.id));
@@ -35,6 +42,7 @@ export async function giveUp(
     sent: last ? { id: last.id, type: last.type, isGivenUp: true } : row.sent,
     unsent: unsentBeside(row, ids),
   }));
+  await askForReport(ctx, rule);
 }
 
 /** For a row that is due: gives up what has been tried for a day or has no room, and makes up for a lost wake-up. */
@@ -47,10 +55,8 @@ export async function tendOutbox(ctx: Context, stored: Stored<Outbox>): Promise<
   const lastTry = Math.min(trouble?.retryAt ?? 0, ctx.now());
   const spent = outbox.unsent.filter(({ since }) => Math.max(since, failingSince) + TRIED_MS <= lastTry);
   await wakeSender(ctx, outbox.notification);
-  if (notification && trouble && spent.length > 0) {
-    const reason = { code: trouble.reason.code, message: `it was tried for a day: ${trouble.reason.message}` };
-    return giveUp(ctx, notification, outbox, spent, reason);
-  }
+  if (notification && trouble && spent.length > 0)
+    return giveUp(ctx, notification, outbox, spent, triedInVain(trouble.reason));
   const overflow = overflowOf(outbox);
   if (notification && overflow.length > 0) return giveUp(ctx, notification, outbox, overflow, CROWDED_OUT);
   await ctx.tables.outboxes.reschedule(stored, indexOf(ctx, outbox));
@@ -73,4 +79,5 @@ export async function sendAgain(ctx: Context, letter: DeadLetter & { step: "noti
     return [next, indexOf(ctx, next)];
   });
   await wakeSender(ctx, notification);
+  await askForReport(ctx, notification);
 }

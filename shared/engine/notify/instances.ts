@@ -10,6 +10,7 @@ import { KEYS } from "../store/tables.ts";
 import { addTask, inTurn, type Pace } from "../sweep/tasks.ts";
 import { enteredOf, hearersOf, instanceTopic, isReport } from "./hearing.ts";
 import { factOfInstance } from "./instance-fact.ts";
+import { withoutOthersRules } from "./other-namespaces.ts";
 import { tell } from "./outbox.ts";
 
 type InstanceRef = Pick<DeliveryRef, "rule" | "instance">;
@@ -60,7 +61,7 @@ async function look(ctx: Context, { rule, instance: id }: InstanceRef, askedAt: 
       });
       if (isInFlux) times.push(backOff(now, askedAt, 1000, HOUR_MS));
       if (stuckAt && notification.types.has("instance.stuck")) times.push(stuckAt);
-      return fact;
+      return fact && { ...fact, data: withoutOthersRules(fact.data, notification.namespace, ctx.kinds) };
     });
   }
   return times.length > 0 ? Math.min(...times) : undefined;

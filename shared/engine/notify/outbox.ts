@@ -1,7 +1,9 @@
 // Turns what is found to be so into notices, each once.
 
+import { asFault } from "../../helpers/fault.ts";
 import { hashOf } from "../../model/hash.ts";
 import type { Notice, NoticeData, Notification } from "../../model/notification.ts";
+import type { Key } from "../../model/store.ts";
 import type { Context } from "../context.ts";
 import { isDryRun } from "../deliver/dry-run.ts";
 import { backOff, HOUR_MS } from "../settings.ts";
@@ -131,4 +133,15 @@ function wakeSenderSoon(ctx: Context, notification: string): Promise<void> {
 
 export async function receiverTrouble(ctx: Context, notification: string): Promise<Receiver["trouble"]> {
   return (await ctx.tables.receivers.get(KEYS.receiver(notification)))?.value.trouble;
+}
+
+/** The row that has waited longest comes first. */
+export async function unsentRows(ctx: Context, notification: string): Promise<Key[]> {
+  const keys: Key[] = [];
+  try {
+    for await (const key of ctx.store.find(TAGS.unsent(notification))) keys.push(key);
+  } catch (error) {
+    asFault(error);
+  }
+  return keys.reverse();
 }

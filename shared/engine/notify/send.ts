@@ -1,8 +1,6 @@
 // Sends one Notification's notices. It is a task of `sweep`, so a receiver that is slow holds no worker of `deliver`.
 
 import { forEach } from "../../helpers/concurrency.ts";
-import { asFault } from "../../helpers/fault.ts";
-import type { Key } from "../../model/store.ts";
 import type { Context } from "../context.ts";
 import { isDryRun } from "../deliver/dry-run.ts";
 import { pauseOfRule } from "../deliver/parking.ts";
@@ -11,11 +9,11 @@ import { backOff } from "../settings.ts";
 import type { Receiver } from "../store/outbox.ts";
 import type { Task } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
-import { KEYS, PARTITIONS, TAGS } from "../store/tables.ts";
+import { KEYS, PARTITIONS } from "../store/tables.ts";
 import { afterStop } from "../sweep/progress.ts";
 import { endTurn, takeTurn } from "../sweep/tasks.ts";
 import { notificationOf } from "./hearing.ts";
-import { receiverTrouble, WAKE_LASTS_MS, wakeSender } from "./outbox.ts";
+import { receiverTrouble, unsentRows, WAKE_LASTS_MS, wakeSender } from "./outbox.ts";
 import { Round } from "./round.ts";
 
 /** Keeps other processes from sending the same. One that dies holds them up for no longer. */
@@ -56,17 +54,6 @@ async function sendNotices(ctx: Context, key: string): Promise<number | undefine
   const retryAt = Math.max(backOff(now, since, FIRST_PAUSE_MS, ctx.settings.retryMaxMs), notBefore);
   await noteTrouble(ctx, key, { reason, since, retryAt });
   return retryAt;
-}
-
-/** The row that has waited longest comes first. */
-export async function unsentRows(ctx: Context, notification: string): Promise<Key[]> {
-  const keys: Key[] = [];
-  try {
-    for await (const key of ctx.store.find(TAGS.unsent(notification))) keys.push(key);
-  } catch (error) {
-    asFault(error);
-  }
-  return keys.reverse();
 }
 
 async function noteTrouble(ctx: Context, notification: string, trouble: Receiver["trouble"]): Promise<void> {

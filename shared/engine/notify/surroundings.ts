@@ -40,7 +40,7 @@ export async function announceCatalog(ctx: Context, catalog: Catalog): Promise<v
     }
   }
   // Its sender clears away the rows of a removed Notification.
-  for (const { rule } of catalog.removed.values()) if (rule.startsWith("Notification/")) await wakeSender(ctx, rule);
+  for (const { rule, hadOutboxes } of catalog.removed.values()) if (hadOutboxes) await wakeSender(ctx, rule);
 }
 
 function rejectionOf(subject: string, problems: Problem[]): Omit<Fact, "isPast"> {

@@ -1,11 +1,20 @@
 import { hashOf } from "../../model/hash.ts";
 import type { Context } from "../context.ts";
-import type { DeadLetter, DeliveryRef, DroppedLetter, Instance } from "./records.ts";
+import type { DeadLetter, DeliveryRef, DroppedLetter, Input, Instance } from "./records.ts";
 import { instanceId, KEYS } from "./tables.ts";
 
 /** Each failed message has a letter of its own, while the watch events about one resource share one. */
 export function instanceLetterId({ id, identity, input }: Instance): string {
   return hashOf([id, identity.ordered ? input?.order.hash : ""]).slice(0, 12);
+}
+
+export function turnedAwayLetterId(rule: string, { order }: Input): string {
+  return hashOf([rule, "turned away", order.hash]).slice(0, 12);
+}
+
+/** Starts the ids of one Notification's letters, so that they are found without reading all others. */
+export function noticeLetterPrefix(notification: string): string {
+  return hashOf(notification).slice(0, 3);
 }
 
 export function deliveryLetterId({ instance, cluster }: DeliveryRef): string {

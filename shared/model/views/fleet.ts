@@ -59,6 +59,10 @@ export interface RulePage extends RuleSummary {
   removed: boolean;
   /** An edit waits for approval, and `documents` are those that still run. */
   held: boolean;
+  /** A Webhook has such a page too, and nothing to pause or to try again. */
+  isRule: boolean;
+  /** What it says of itself. */
+  notes: string[];
   /** Its own first, then the sources and templates that it names. */
   documents: ShownDocument[];
 }

@@ -44,7 +44,6 @@ export function compileWebhook(document: Document, input: CompileInput): Hook | 
   };
   const hook: Hook = {
     name,
-    object: objectKey({ ...document.ref, namespace }),
     secret,
     secretsIn: (found) => secretsIn(found, secret, spec.verify.secretRef.key, proof),
     async receive({ headers, body }, secrets, nowMs) {
