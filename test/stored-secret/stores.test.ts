@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { VaultClient } from "../../shared/adapters/vault/client.ts";
+import { APPLICATIONS, application, commitsOn, logins, toGit, updater } from "../images/support.ts";
 import { notification } from "../notifications/documents.ts";
 import { startReceiver } from "../notifications/receiver.ts";
 import { deployRules } from "../serverless/support/deploy.ts";
@@ -10,11 +11,13 @@ import { fairlead } from "../support/fairlead.ts";
 import { gitopsCluster, joining, secret, secretSync } from "../support/fleet.ts";
 import { ROOT } from "../support/folders.ts";
 import { installDefinitions, managed, objectsIn } from "../support/management.ts";
-import { cluster } from "../support/objects.ts";
+import { cluster, directory } from "../support/objects.ts";
 import { replicaSets, workload } from "../support/reload.ts";
 import { scenario } from "../support/scenario.ts";
-import { awsAvailable } from "../testbed/aws.ts";
+import { awsAvailable, startAws } from "../testbed/aws.ts";
 import { clustersAvailable, startClusters, type TestBed, type TestCluster } from "../testbed/clusters.ts";
+import { startGit } from "../testbed/git.ts";
+import { registryAvailable, startRegistry } from "../testbed/registry.ts";
 import { ROOT_TOKEN, startVault, type TestVault, vaultAvailable } from "../testbed/vault.ts";
 import { storedSecret, troubleOf } from "./support.ts";
 
@@ -120,6 +123,71 @@ describe.skipIf(!clustersAvailable || !vaultAvailable)("with real stores", () =>
     ]);
     expect(JSON.stringify(receiver.events) + run.log()).not.toMatch(PLANTED);
   });
+
+  test.skipIf(!registryAvailable)("a registry and a Git server are logged in to with values from Vault", async () => {
+    const login = { username: "writer", password: "planted-git" };
+    const [registry, git] = await Promise.all([startRegistry(), startGit(login)]);
+    onTestFinished(() => Promise.all([registry.stop(), git.stop()]).then(() => {}));
+    const repo = git.repository("shop/web");
+    repo.commit("main", { "README.md": "text\n" });
+    await registry.push("shop/web", "1.1.0");
+    const image = `${registry.host}/shop/web`;
+    const [pull] = logins(registry);
+    await put("pull", pull.stringData);
+    await put("push", { ...login, password: "planted-outdated" });
+    const { namespace } = pull.metadata;
+    const { east } = bed.clusters;
+    await installDefinitions(east, [APPLICATIONS]);
+    await east.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } });
+    await east.apply(application("shop", { repoURL: repo.url, path: "web" }, "Helm", [`${image}:1.0.0`]));
+    const run = await scenario(
+      [
+        cluster("east", { kubeconfig: { path: east.kubeconfig }, management: true }),
+        { ...tokenSecret, metadata: { ...tokenSecret.metadata, namespace } },
+        ...["pull", "push"].map((name) => storedSecret(name, inVault(`secret/data/${name}`), { namespace })),
+        updater("shop", [{ alias: "web", imageName: image }], toGit()),
+      ],
+      BRISK,
+    );
+    await expect.poll(async () => JSON.stringify(await run.api.status())).toMatch(/401/);
+    await put("push", login);
+    await expect.poll(() => commitsOn(repo)).toBe(2);
+    expect(repo.git("show", "main")).toContain("1.1.0");
+    expect(run.log()).not.toMatch(PLANTED);
+  });
+
+  test.skipIf(!awsAvailable)(
+    "one process follows Secrets Manager, and keeps the value of a secret that is lost",
+    async () => {
+      const aws = await startAws();
+      onTestFinished(() => aws.stop());
+      await aws.createSecret(JSON.stringify({ password: "planted-first" }), "prod/db");
+      const documents = [
+        directory("a", { db: "yes" }),
+        storedSecret("db", { secretsManager: { name: "prod/db" } }),
+        secretSync("db"),
+      ];
+      const run = await scenario(documents, BRISK, { env: aws.env });
+      const copy = () => atob(run.read("a/db/secret/db.yaml")?.data.password ?? "");
+      await expect.poll(copy).toBe("planted-first");
+      const rule = "StoredSecret/default/db";
+      const cells = async () => (await (await fetch(`${run.url}/api/v1/console/grid?rule=${rule}`)).json()).cells;
+      expect(await cells()).toMatchObject([{ state: "healthy" }]);
+      expect((await run.api.explain({ rule })).notes.join()).toContain("Secret/default/db, which has a value in force");
+
+      const SecretString = JSON.stringify({ password: "planted-second" });
+      await aws.call("secretsmanager", "PutSecretValue", {
+        SecretId: "prod/db",
+        SecretString,
+        ClientRequestToken: crypto.randomUUID(),
+      });
+      await expect.poll(copy).toBe("planted-second");
+      await aws.call("secretsmanager", "DeleteSecret", { SecretId: "prod/db", ForceDeleteWithoutRecovery: true });
+      await expect.poll(() => troubleOf(run, "db")).toMatch(/can't find.*the last value stays in force/);
+      expect([copy(), await cells()]).toMatchObject(["planted-second", [{ state: "waiting" }]]);
+      expect(run.log()).not.toMatch(PLANTED);
+    },
+  );
 
   test("the kubernetes login is checked by an API server, and each refusal is named", async () => {
     const { east } = bed.clusters;
@@ -283,7 +351,7 @@ describe.skipIf(!clustersAvailable || !vaultAvailable)("with real stores", () =>
     await expect.poll(() => troubleOf(run, "database")).toContain("ECONNREFUSED");
     expect({ writes: await writes(), catalog: (await run.api.status()).catalog.number }).toEqual(before);
 
-    // The value outlasts a crash: a copy that is lost meanwhile comes back, with Vault still dvault.
+    // The value outlasts a crash: a copy that is lost meanwhile comes back, with Vault still down.
     outputs.push(run.log());
     await run.stop("SIGKILL");
     await bed.clusters.east.delete("v1", "Secret", "shop", "database");
