@@ -16,7 +16,8 @@ import { addTask } from "../sweep/tasks.ts";
 const ROOM = 500;
 const CLUSTERS_FOR_A_NOTICE = 100;
 
-export const WAKE_LASTS_MS = 200;
+/** Shorter than the pause of `sweep` between two looks, so the last notice of a burst waits no longer than the first. */
+export const WAKE_LASTS_MS = 50;
 
 /** Something that is so now. It is told once for each `version`, and again after anything else has been so. */
 export interface Fact {
