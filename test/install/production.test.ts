@@ -35,124 +35,124 @@ const HUB = {
   settings: { listen: "127.0.0.1:0" },
 };
 
-describe.skipIf(!helm || !clustersAvailable || !postgresAvailable || !podsAvailable || !traefikAvailable)(
-  "the chart in production",
-  () => {
-    const folder = temporaryFolder();
-    const certificate = issue(folder.path, "ingress", undefined, ["localhost"]);
-    let bed: TestBed<"one">;
-    let server: TestCluster;
-    let postgres: Awaited<ReturnType<typeof startPostgres>>;
-    let git: Awaited<ReturnType<typeof startGit>>;
-    let commit: string;
+describe.skipIf(!helm || !clustersAvailable || !postgresAvailable)("the chart in production", () => {
+  const folder = temporaryFolder();
+  const certificate = issue(folder.path, "ingress", undefined, ["localhost"]);
+  let bed: TestBed<"one">;
+  let server: TestCluster;
+  let postgres: Awaited<ReturnType<typeof startPostgres>>;
+  let git: Awaited<ReturnType<typeof startGit>>;
+  let commit: string;
 
-    async function install(namespace: string, values: object) {
-      const file = folder.write(`${namespace}.yaml`, [{ image: { repository: "fairlead" }, ...values }]);
-      const args = ["upgrade", "--install", "fairlead", join(ROOT, "infra/chart"), "-n", namespace, "-f", file];
-      await promisify(execFile)(helm, args, { env: { HOME: folder.path, KUBECONFIG: server.kubeconfig } });
-    }
-    const secret = (namespace: string, name: string, stringData: object) =>
-      server.apply({ apiVersion: "v1", kind: "Secret", metadata: { namespace, name }, stringData });
-    const own = (apiVersion: string, kind: string) => server.get(apiVersion, kind, "hub", "fairlead");
-    const definition = (kind: string) => ({
-      apiVersion: CRD[0],
-      kind: CRD[1],
-      metadata: { name: `${kind.toLowerCase()}s.${MONITORING}` },
-      spec: {
-        group: MONITORING,
-        scope: "Namespaced",
-        names: { kind, plural: `${kind.toLowerCase()}s` },
-        versions: [
-          {
-            name: "v1",
-            served: true,
-            storage: true,
-            schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
-          },
-        ],
-      },
+  async function install(namespace: string, values: object) {
+    const file = folder.write(`${namespace}.yaml`, [{ image: { repository: "fairlead" }, ...values }]);
+    const args = ["upgrade", "--install", "fairlead", join(ROOT, "infra/chart"), "-n", namespace, "-f", file];
+    await promisify(execFile)(helm, args, { env: { HOME: folder.path, KUBECONFIG: server.kubeconfig } });
+  }
+  const secret = (namespace: string, name: string, stringData: object) =>
+    server.apply({ apiVersion: "v1", kind: "Secret", metadata: { namespace, name }, stringData });
+  const own = (apiVersion: string, kind: string) => server.get(apiVersion, kind, "hub", "fairlead");
+  const definition = (kind: string) => ({
+    apiVersion: CRD[0],
+    kind: CRD[1],
+    metadata: { name: `${kind.toLowerCase()}s.${MONITORING}` },
+    spec: {
+      group: MONITORING,
+      scope: "Namespaced",
+      names: { kind, plural: `${kind.toLowerCase()}s` },
+      versions: [
+        {
+          name: "v1",
+          served: true,
+          storage: true,
+          schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
+        },
+      ],
+    },
+  });
+
+  beforeAll(async () => {
+    [bed, postgres, git] = await Promise.all([startClusters(["one"]), startPostgres(), startGit(GIT_LOGIN)]);
+    server = bed.clusters.one;
+    const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
+    for (const name of ["hub", "agent", "shop"])
+      await server.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name, labels } });
+    await installDefinitions(server, ["ServiceMonitor", "PrometheusRule"].map(definition));
+    await secret("hub", "fairlead", {
+      "publish-token": "publish",
+      "operate-token": "operate",
+      "store-key": STORE_KEY,
     });
+    await secret("hub", "database", { uri: await postgres.createDatabase() });
+    await secret("hub", "tls", { "tls.crt": certificate.cert, "tls.key": certificate.key });
+    await secret("hub", "git", { token: GIT_LOGIN.password });
+    const repo = git.repository("fleet");
+    commit = repo.commit("live", { "rules/all.yaml": yamlOf([cluster("edge", { agent: {} }), ...rule("shop")]) });
+    const rules = {
+      management: false,
+      git: { url: repo.url, ref: "live", path: "rules", existingSecret: "git", host: "none" },
+    };
+    await install("hub", { ...HUB, rules });
+  });
+  afterAll(async () => {
+    await Promise.all([bed?.stop(), postgres?.stop(), git?.stop()]);
+    folder.remove();
+  });
 
-    beforeAll(async () => {
-      [bed, postgres, git] = await Promise.all([startClusters(["one"]), startPostgres(), startGit(GIT_LOGIN)]);
-      server = bed.clusters.one;
-      const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
-      for (const name of ["hub", "agent", "shop"])
-        await server.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name, labels } });
-      await installDefinitions(server, ["ServiceMonitor", "PrometheusRule"].map(definition));
-      await secret("hub", "fairlead", {
-        "publish-token": "publish",
-        "operate-token": "operate",
-        "store-key": STORE_KEY,
+  test("replicas have no claim, a budget, and a rolling update that never goes below their number", async () => {
+    const { spec } = await own("apps/v1", "Deployment");
+    expect(spec.strategy).toEqual({ type: "RollingUpdate", rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } });
+    expect((await own("policy/v1", "PodDisruptionBudget")).spec).toMatchObject({
+      maxUnavailable: 1,
+      selector: spec.selector,
+    });
+    expect(await server.list("v1", "PersistentVolumeClaim", "hub")).toEqual([]);
+    const pod = { metadata: { name: "tried" }, spec: spec.template.spec };
+    const answer = await server.request("POST", "/api/v1/namespaces/hub/pods?dryRun=All", pod);
+    expect(answer.body.message ?? answer.status).toBe(201);
+  });
+
+  test.skipIf(!promtool)(
+    "the monitor selects the Service, and the alerts are the project's, for this release alone",
+    async () => {
+      const [service, monitor, { spec }] = await Promise.all([
+        own("v1", "Service"),
+        own(`${MONITORING}/v1`, "ServiceMonitor"),
+        own(`${MONITORING}/v1`, "PrometheusRule"),
+      ]);
+      expect(service.metadata.labels).toMatchObject(monitor.spec.selector.matchLabels);
+      expect([monitor.metadata.labels.release, monitor.spec.endpoints[0].port]).toEqual([
+        "prometheus",
+        service.spec.ports[0].name,
+      ]);
+      const textsOf = ({ groups }: Loose) => groups[0].rules.map(({ alert, annotations }) => ({ alert, annotations }));
+      expect(textsOf(spec)).toEqual(textsOf(parse(readFileSync(join(ROOT, "infra/monitoring/alerts.yml"), "utf8"))));
+
+      const letters = (namespace: string, values: string) => ({
+        series: `fairlead_dead_letters{job="${service.metadata.name}",namespace="${namespace}"}`,
+        values,
       });
-      await secret("hub", "database", { uri: await postgres.createDatabase() });
-      await secret("hub", "tls", { "tls.crt": certificate.cert, "tls.key": certificate.key });
-      await secret("hub", "git", { token: GIT_LOGIN.password });
-      const repo = git.repository("fleet");
-      commit = repo.commit("live", { "rules/all.yaml": yamlOf([cluster("edge", { agent: {} }), ...rule("shop")]) });
-      const rules = {
-        management: false,
-        git: { url: repo.url, ref: "live", path: "rules", existingSecret: "git", host: "none" },
+      const { annotations } = spec.groups[0].rules.find(({ alert }) => alert === "FairleadDeadLetters");
+      const firing = {
+        exp_labels: { job: "fairlead", namespace: "hub", severity: "warning" },
+        exp_annotations: { ...annotations, summary: "Dead letters wait: 1." },
       };
-      await install("hub", { ...HUB, rules });
-    });
-    afterAll(async () => {
-      await Promise.all([bed?.stop(), postgres?.stop(), git?.stop()]);
-      folder.remove();
-    });
+      const alert_rule_test = [{ eval_time: "8m", alertname: "FairleadDeadLetters", exp_alerts: [firing] }];
+      const tests = [
+        { interval: "1m", input_series: [letters("hub", "1x10"), letters("other", "7x10")], alert_rule_test },
+      ];
+      const cases = folder.write("cases.yml", [{ rule_files: [folder.write("alerts.yml", [spec])], tests }]);
+      const { status, stdout, stderr } = spawnSync(promtool, ["test", "rules", cases], { encoding: "utf8" });
+      expect(status, stdout + stderr).toBe(0);
+    },
+  );
 
-    test("replicas have no claim, a budget, and a rolling update that never goes below their number", async () => {
-      const { spec } = await own("apps/v1", "Deployment");
-      expect(spec.strategy).toEqual({ type: "RollingUpdate", rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } });
-      expect((await own("policy/v1", "PodDisruptionBudget")).spec).toMatchObject({
-        maxUnavailable: 1,
-        selector: spec.selector,
-      });
-      expect(await server.list("v1", "PersistentVolumeClaim", "hub")).toEqual([]);
-      const pod = { metadata: { name: "tried" }, spec: spec.template.spec };
-      const answer = await server.request("POST", "/api/v1/namespaces/hub/pods?dryRun=All", pod);
-      expect(answer.body.message ?? answer.status).toBe(201);
-    });
-
-    test.skipIf(!promtool)(
-      "the monitor selects the Service, and the alerts are the project's, for this release alone",
-      async () => {
-        const [service, monitor, { spec }] = await Promise.all([
-          own("v1", "Service"),
-          own(`${MONITORING}/v1`, "ServiceMonitor"),
-          own(`${MONITORING}/v1`, "PrometheusRule"),
-        ]);
-        expect(service.metadata.labels).toMatchObject(monitor.spec.selector.matchLabels);
-        expect([monitor.metadata.labels.release, monitor.spec.endpoints[0].port]).toEqual([
-          "prometheus",
-          service.spec.ports[0].name,
-        ]);
-        const textsOf = ({ groups }: Loose) =>
-          groups[0].rules.map(({ alert, annotations }) => ({ alert, annotations }));
-        expect(textsOf(spec)).toEqual(textsOf(parse(readFileSync(join(ROOT, "infra/monitoring/alerts.yml"), "utf8"))));
-
-        const letters = (namespace: string, values: string) => ({
-          series: `fairlead_dead_letters{job="${service.metadata.name}",namespace="${namespace}"}`,
-          values,
-        });
-        const { annotations } = spec.groups[0].rules.find(({ alert }) => alert === "FairleadDeadLetters");
-        const firing = {
-          exp_labels: { job: "fairlead", namespace: "hub", severity: "warning" },
-          exp_annotations: { ...annotations, summary: "Dead letters wait: 1." },
-        };
-        const alert_rule_test = [{ eval_time: "8m", alertname: "FairleadDeadLetters", exp_alerts: [firing] }];
-        const tests = [
-          { interval: "1m", input_series: [letters("hub", "1x10"), letters("other", "7x10")], alert_rule_test },
-        ];
-        const cases = folder.write("cases.yml", [{ rule_files: [folder.write("alerts.yml", [spec])], tests }]);
-        const { status, stdout, stderr } = spawnSync(promtool, ["test", "rules", cases], { encoding: "utf8" });
-        expect(status, stdout + stderr).toBe(0);
-      },
-    );
-
-    test("an agent from Git joins through the Ingress, and a rolling update refuses no event", {
+  test.skipIf(!podsAvailable || !traefikAvailable)(
+    "an agent from Git joins through the Ingress, and a rolling update refuses no event",
+    {
       timeout: 180_000,
-    }, async () => {
+    },
+    async () => {
       const readiness = async (pod: TestPod) =>
         pod.url() && (await fetch(pod.url() + pod.spec.containers[0].readinessProbe.httpGet.path)).status;
       async function startReplica() {
@@ -266,6 +266,6 @@ describe.skipIf(!helm || !clustersAvailable || !postgresAvailable || !podsAvaila
       ]).toEqual([false, false, false, false]);
       expect(agent.spec.containers[0].env.map(({ name }) => name)).toEqual(["SSL_CERT_FILE"]);
       expect(await server.list("v1", "Service", "agent")).toEqual([]);
-    });
-  },
-);
+    },
+  );
+});

@@ -1,6 +1,6 @@
 // What a kubelet does for a Deployment's Pod, with bubblewrap: the image's command, as the Pod's user, on a read-only root
 // that holds only the programs, the built fairlead and the Pod's volumes. The network is this machine's.
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -9,11 +9,31 @@ import { ROOT } from "../support/folders.ts";
 import { testFolder } from "../support/scenario.ts";
 import type { Loose } from "./client.ts";
 import type { TestCluster } from "./clusters.ts";
-import { findPrograms } from "./programs.ts";
+import { findPrograms, unavailable } from "./programs.ts";
 
 const programs = findPrograms({ name: "bubblewrap", programs: ["bwrap"], packages: ["bubblewrap"] });
 
-export const podsAvailable: boolean = programs !== undefined;
+export const podsAvailable: boolean = programs !== undefined && hasUserNamespaces();
+
+/** Docker's default profile and Ubuntu's AppArmor both forbid them. */
+function hasUserNamespaces(): boolean {
+  const args = [
+    "--unshare-user",
+    "--uid",
+    "1000",
+    "--ro-bind",
+    "/",
+    "/",
+    "--dev",
+    "/dev",
+    process.execPath,
+    "--version",
+  ];
+  const { status, stderr, error } = spawnSync(programs.bwrap, args, { encoding: "utf8" });
+  if (status !== 0)
+    unavailable(`bubblewrap needs unprivileged user namespaces to run a Pod: ${error ?? stderr.trim()}`);
+  return status === 0;
+}
 
 const DOCKERFILE = readFileSync(join(ROOT, "Dockerfile"), "utf8");
 const last = (instruction: string) => [...DOCKERFILE.matchAll(new RegExp(`^${instruction} (.*)`, "gm"))].at(-1)[1];

@@ -47,9 +47,14 @@ export function findPrograms<Name extends string>(toolset: Toolset<Name>): Recor
     const found = toolset.programs.map((program) => [program, locate(program, folders)]);
     return Object.fromEntries(found) as Record<Name, string>;
   }
-  const message =
+  return unavailable(
     `Cannot find ${missing().join(", ")}: ${trouble || `${prefix} is incomplete, so remove it`}. ` +
-    `Put them on PATH, or install ${toolset.from === "debian" ? "apt" : "micromamba"} so that the tests can fetch them.`;
+      `Put them on PATH, or install ${toolset.from === "debian" ? "apt" : "micromamba"} so that the tests can fetch them.`,
+  );
+}
+
+/** Says why tests are skipped; with CI=true it throws. */
+export function unavailable(message: string): undefined {
   if (process.env.CI === "true") throw new Error(message);
   const rule = "!".repeat(100);
   process.stderr.write(`\n${rule}\nTESTS ARE BEING SKIPPED. ${message}\n${rule}\n\n`);
