@@ -137,6 +137,9 @@ describe.skipIf(!helm)("the chart", () => {
     const within = { rules: { git: null }, agent: { hub: null, tokenSecret: null }, rbac: { namespaceRules: null } };
     const without = { ...Object.fromEntries(newer.map((name) => [name, null])), ...within };
     expect(await render(without)).toEqual(await render({}));
+    // Replicas would otherwise stop without draining.
+    for (const turnedOn of [{ database: { existingSecret: "a" } }, { serviceMonitor: { enabled: true, labels: null } }])
+      await expect(render({ ...without, ...turnedOn })).rejects.toThrow("use --reset-then-reuse-values");
   });
 
   test("without ingress.operate, neither the console nor the operating commands pass", async () => {

@@ -2,10 +2,15 @@
 Values that cannot work together.
 
 `helm upgrade --reuse-values` gives an older release none of the newer defaults, so all templates read those in parentheses.
+Such a release upgrades as it is, but cannot turn on what needs those defaults.
 */}}
 {{- define "fairlead.checks" -}}
 {{- $values := .Values }}
 {{- $state := include "fairlead.state" . }}
+{{- $newer := or $values.agent.hub ($values.database).existingSecret ($values.ingress).host ($values.serviceMonitor).enabled ($values.prometheusRule).enabled }}
+{{- if and $newer (not (and (hasKey $values "drainSeconds") (hasKey $values.agent "tokenSecret"))) }}
+  {{- fail "These values need defaults that --reuse-values leaves out: use --reset-then-reuse-values." }}
+{{- end }}
 {{- if gt (list $values.agent.hub ($values.database).existingSecret $values.aws.table | compact | len) 1 }}
   {{- fail "Set only one of agent.hub, database.existingSecret and aws.table." }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- include "fairlead.checks" . }}
 {{- if (.Values.serviceMonitor).enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
