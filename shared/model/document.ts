@@ -21,9 +21,16 @@ export interface Document {
   locateKey(path: Path): Location;
 }
 
+export type Origin = "files" | "git" | "cluster";
+
+export function originOf({ live, pushed }: Document): Origin {
+  if (pushed) return "git";
+  return live ? "cluster" : "files";
+}
+
 /** Whether it is an object of the management cluster. */
-export function isInCluster({ live, pushed }: Document): boolean {
-  return live === true && !pushed;
+export function isInCluster(document: Document): boolean {
+  return originOf(document) === "cluster";
 }
 
 /** Takes the problems of one document. */

@@ -15,8 +15,8 @@ export interface Remote {
   insecure?: boolean | undefined;
   sshKey?: string | undefined;
   knownHosts?: string | undefined;
-  /** The configuration of `ssh` is not read, since it may name the keys of this machine. */
-  withoutSshConfig?: boolean | undefined;
+  /** `ssh` gets neither its configuration nor its agent, since both lead to the keys of this machine. */
+  onlyGivenKey?: boolean | undefined;
   /** A GitHub App, whose installation token stands in for the password. An empty `installation` is looked up. */
   app?: { id: string; installation: string; privateKey: string; api?: string | undefined } | undefined;
 }

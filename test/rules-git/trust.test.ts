@@ -1,18 +1,23 @@
 // What whoever can push does not get.
 
+import { generateKeyPairSync } from "node:crypto";
 import { existsSync } from "node:fs";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { createGit } from "../../shared/adapters/git/index.ts";
 import { connectKubernetes } from "../../shared/destinations/kubernetes/index.ts";
+import { OfflineClusters } from "../../shared/engine/reader/offline-clusters.ts";
 import { DEFAULT_SETTINGS } from "../../shared/engine/settings.ts";
+import { resourceEvent } from "../../shared/model/event.ts";
 import { provide } from "../../shared/model/service.ts";
 import { SECRET_STORES } from "../../shared/rules/stored-secret/service.ts";
-import { previews } from "../branches/support.ts";
+import { previews, settings } from "../branches/support.ts";
 import { address, notification } from "../notifications/documents.ts";
 import { cluster, clusterProfile, directory } from "../support/objects.ts";
+import { reload, secretIn, workload } from "../support/reload.ts";
 import { remotesWith } from "../support/remotes.ts";
 import { testFolder } from "../support/scenario.ts";
 import { startGit, type TestGit } from "../testbed/git.ts";
+import { sshAvailable, startSsh } from "../testbed/ssh.ts";
 import { BROKEN, following, profile, yamlOf } from "./support.ts";
 
 let server: TestGit;
@@ -138,6 +143,28 @@ test("a Notification from Git sends only where it is allowed, and hears of a rej
   expect(await troublesOf(engine)).toEqual([expect.stringContaining("--allow-notify")]);
 });
 
+test("a Reload from Git alerts nowhere without --allow-notify, and a Reload of the files takes no address from Git", async () => {
+  const offlineClusters = new OfflineClusters(["default/a"]);
+  const alerting = (name: string) => reload(name, { alert: { secretRef: { name } }, notifyOnly: true, debounce: "0s" });
+  const own = { ...alerting("own"), spec: { ...alerting("own").spec, namespaces: ["other"] } };
+  const engine = await following(server, [directory("a"), own], { offlineClusters });
+  expect(engine.statusesOf(await engine.push([address("own")]))).toEqual([
+    expect.stringContaining("the Reload own is in the files"),
+  ]);
+
+  await engine.push({
+    "rules/all.yaml": yamlOf([alerting("tell"), address("tell", { url: `${server.origin}/alert` })]),
+  });
+  const objects = [workload("shop", "web", ["db"]), secretIn("shop", "db", "one"), secretIn("shop", "db", "two")];
+  for (const [index, object] of objects.entries()) {
+    const change = resourceEvent(JSON.parse(JSON.stringify(object)), { id: `${index}`, source: "test" });
+    offlineClusters.note(change);
+    await engine.handle(change);
+    for (let turn = 0; turn < 3; turn++) await engine.pass(1100);
+  }
+  expect(await troublesOf(engine)).toEqual([expect.stringContaining("--allow-notify default=")]);
+});
+
 test.each([
   { what: "Secret", pushed: [address()], says: "is in the files, so its address cannot come from Git" },
   { what: "StoredSecret", pushed: [stored("tell")], says: "is in the files, so its address cannot come from Git" },
@@ -147,12 +174,14 @@ test.each([
   expect(engine.statusesOf(await engine.push(pushed))).toEqual([expect.stringContaining(says)]);
 });
 
-test("a Secret of the files that has no namespace is in default only", async () => {
+test("a rule from Git may use a Secret of the files, which is in default only unless it has a namespace", async () => {
   const secret = { ...profile("shop", "one")[1], kind: "Secret", type: "addons.projectsveltos.io/cluster-profile" };
   const { data: stringData, metadata: _metadata, ...rest } = secret;
   const engine = await following(server, [directory("a"), { ...rest, metadata: { name: "shop" }, stringData }]);
   await engine.push([clusterProfile("shop", { policyRefs: [{ kind: "Secret", namespace: "team", name: "shop" }] })]);
   expect(await troublesOf(engine)).toEqual(["waiting for Secret/team/shop to exist"]);
+  await engine.push([clusterProfile("shop", { policyRefs: [{ kind: "Secret", namespace: "default", name: "shop" }] })]);
+  expect([await troublesOf(engine), engine.files().length]).toEqual([[], 1]);
 });
 
 test("a rule from Git does not get fairlead's SSH keys", async () => {
@@ -160,3 +189,32 @@ test("a rule from Git does not get fairlead's SSH keys", async () => {
   await engine.push([previews(`${server.origin.replace("http", "ssh")}/shop.git`)]);
   expect(await troublesOf(engine)).toEqual([expect.stringContaining("needs a Secret with sshPrivateKey")]);
 });
+
+test.skipIf(!sshAvailable)(
+  "nor does it get them through ~/.ssh or the SSH agent, as a rule of the files does",
+  async () => {
+    const ssh = await startSsh();
+    onTestFinished(() => ssh.stop());
+    for (const [name, value] of Object.entries(await ssh.keyHolder())) vi.stubEnv(name, value);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const repo = server.repository("private");
+    repo.commit("testing_a", { "deploy/settings.yaml": settings("private") });
+    const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+    const identities = { unknown: privateKey.export({ type: "sec1", format: "pem" }), public: ssh.publicKey };
+    const rulesOf = (origin: string) =>
+      Object.entries(identities).flatMap(([key, identity]) => [
+        previews(ssh.origin + repo.path, {}, { secretRef: { name: `${origin}-${key}` } }, `${origin}-${key}`),
+        address(`${origin}-${key}`, { identity, known_hosts: ssh.knownHosts }),
+      ]);
+    const engine = await following(server, [directory("a", { role: "preview" }), ...rulesOf("files")], {
+      git: createGit(),
+    });
+    await engine.push(rulesOf("git"));
+    const { rules } = await engine.api.status();
+    const refused = rules.filter(({ troubles }) =>
+      troubles.some(({ reason }) => /Permission denied/.test(reason.message)),
+    );
+    expect(refused.map(({ rule }) => rule.replace(/.*\//, "")).sort()).toEqual(["git-public", "git-unknown"]);
+    expect(engine.files()).not.toEqual([]);
+  },
+);

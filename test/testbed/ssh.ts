@@ -8,7 +8,11 @@ import { delimiter, dirname, join } from "node:path";
 import { freePort, startDaemon } from "./processes.ts";
 import { findPrograms } from "./programs.ts";
 
-const client = findPrograms({ name: "openssh", programs: ["ssh", "ssh-keygen"], packages: ["openssh"] });
+const client = findPrograms({
+  name: "openssh",
+  programs: ["ssh", "ssh-keygen", "ssh-agent", "ssh-add"],
+  packages: ["openssh"],
+});
 const programs = findPrograms({
   name: "dropbear",
   programs: ["dropbear", "dropbearkey"],
@@ -40,25 +44,41 @@ export async function startSsh() {
     env: { LD_LIBRARY_PATH: libraries },
     stdio: "pipe",
   });
-  const variables = [
-    `LD_LIBRARY_PATH=${libraries}`,
+  const account = [
     `LD_PRELOAD=${join(libraries, "libnss_wrapper.so")}`,
     `NSS_WRAPPER_PASSWD=${at("passwd")}`,
     `NSS_WRAPPER_GROUP=${at("group")}`,
   ];
   const flags = ["-F", "-E", "-s", "-j", "-k", "-r", at("host"), "-P", at("pid"), "-p", `127.0.0.1:${port}`];
-  const daemon = startDaemon("env", [...variables, programs.dropbear, ...flags], at("log"));
+  const daemon = startDaemon(
+    "env",
+    [`LD_LIBRARY_PATH=${libraries}`, ...account, programs.dropbear, ...flags],
+    at("log"),
+  );
   await daemon.until(async () => {
     const socket = connect(port, "127.0.0.1");
     await once(socket, "data").finally(() => socket.destroy());
     return true;
   });
+  let agent: ReturnType<typeof startDaemon> | undefined;
   return {
     origin: `ssh://git@127.0.0.1:${port}`,
     key: readFileSync(at("key"), "utf8"),
     knownHosts: `[127.0.0.1]:${port} ${/ssh-ed25519 \S+/.exec(String(made))[0]}\n`,
+    publicKey: readFileSync(at("key.pub"), "utf8"),
+    /** The variables of a user who has `key` in ~/.ssh, in ~/.ssh/config and in an agent. ssh looks for ~ in passwd. */
+    async keyHolder() {
+      copyFileSync(at("key"), at(".ssh/id_ed25519"));
+      writeFileSync(at(".ssh/config"), `IdentityFile ${at("key")}\n`, { mode: 0o600 });
+      mkdirSync(at("bin"));
+      writeFileSync(at("bin/ssh"), `#!/bin/sh\nexec env ${account.join(" ")} ${client.ssh} "$@"\n`, { mode: 0o755 });
+      const env = { PATH: at("bin") + delimiter + process.env.PATH, SSH_AUTH_SOCK: at("agent") };
+      agent = startDaemon(client["ssh-agent"], ["-D", "-a", env.SSH_AUTH_SOCK], at("agent.log"));
+      await agent.until(async () => Boolean(execFileSync(client["ssh-add"], [at("key")], { env, stdio: "pipe" })));
+      return env;
+    },
     async stop() {
-      await daemon.kill();
+      await Promise.all([daemon.kill(), agent?.kill()]);
       rmSync(folder, { recursive: true, force: true });
     },
   };

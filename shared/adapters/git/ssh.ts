@@ -40,7 +40,7 @@ export function runOverSsh({ url, remote, service, ask, signal, maxBytes, timeou
     throw new ArtifactError("Invalid", `${name} is no valid SSH remote`);
 
   return inWorkspace(async (workspace) => {
-    const { sshKey, knownHosts } = remote;
+    const { sshKey, knownHosts, onlyGivenKey } = remote;
     // OpenSSH reads no key with CRLF, or without a last line end.
     const key = sshKey && (await workspace.write("key", `${sshKey.replaceAll("\r", "").trim()}\n`));
     const hosts = knownHosts && (await workspace.write("known_hosts", knownHosts));
@@ -55,9 +55,10 @@ export function runOverSsh({ url, remote, service, ask, signal, maxBytes, timeou
     ];
     const command = `${service} '${path.replaceAll("'", "'\\''")}'`;
     const { HOME, PATH, SSH_AUTH_SOCK } = process.env;
-    const config = remote.withoutSshConfig ? ["-F", "none"] : [];
+    const config = onlyGivenKey ? ["-F", "none"] : [];
     const child = spawn(program, [...config, ...options.map((option) => `-o${option}`), "--", host, command], {
-      env: { HOME, PATH, SSH_AUTH_SOCK },
+      // IdentitiesOnly is not enough: given a public key for an identity, ssh has the agent sign with the private one.
+      env: { HOME, PATH, ...(!onlyGivenKey && { SSH_AUTH_SOCK }) },
       signal: AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]),
     });
     // A server that refuses stops reading, and its own words say more.

@@ -1,6 +1,5 @@
 import type { Query } from "../../model/cluster.ts";
-import type { Document } from "../../model/document.ts";
-import { isInCluster } from "../../model/document.ts";
+import { type Document, isInCluster } from "../../model/document.ts";
 import { Halt } from "../../model/halt.ts";
 import type { Hidden } from "../../model/hidden.ts";
 import type { JsonObject } from "../../model/json.ts";

@@ -26,7 +26,7 @@ export async function remoteOf({ spec: { repository }, document }: Blueprint, re
     const message = "a rule from Git needs a Secret with sshPrivateKey for an SSH remote";
     throw new Halt("Wait", { code: "MissingSecret", message, location: document.locate(["spec", "repository"]) });
   }
-  return document.pushed ? { ...remote, withoutSshConfig: true } : remote;
+  return document.pushed ? { ...remote, onlyGivenKey: true } : remote;
 }
 
 export async function hostedAs(blueprint: Blueprint, read: Reader): Promise<Project> {

@@ -44,7 +44,7 @@ export function gitAccess(
     if (protocol === "ssh:") {
       // Without a key, ssh would offer those of this process.
       if (!remote.sshKey) refuse("MissingSecret", `${shownUrl(url)} needs a Secret with sshPrivateKey`);
-      if (pushed) remote.withoutSshConfig = true;
+      if (pushed) remote.onlyGivenKey = true;
       remote.knownHosts ??= (await textsIn(read, namespace, "argocd-ssh-known-hosts-cm")).get("ssh_known_hosts");
     }
     if (protocol === "https:") remote.ca ??= (await textsIn(read, namespace, "argocd-tls-certs-cm")).get(hostname);

@@ -1,4 +1,5 @@
 import type { Decision } from "../../model/decision.ts";
+import type { Origin } from "../../model/document.ts";
 import type { Reason } from "../../model/problem.ts";
 import type { Reader } from "../../model/reader.ts";
 import type { ReloadSpec } from "./schema.ts";
@@ -9,7 +10,7 @@ export interface Policy {
   key: string;
   /** Where the Secret with its webhook's URL is. */
   namespace: string;
-  isInFiles: boolean;
+  origin: Origin;
   spec: ReloadSpec;
   windows: Window[];
   clusters: ReadonlySet<string>;

@@ -84,7 +84,7 @@ function eventOf({ report: { id, about, code, message }, at }: ReportState): Jso
 }
 
 async function postOf(
-  { spec: { alert }, namespace, isInFiles }: Policy,
+  { spec: { alert }, namespace, origin }: Policy,
   report: Report,
   cluster: string,
   read: Reader,
@@ -101,9 +101,9 @@ async function postOf(
     throw new Halt("Wait", { code: "MissingSecret", message });
   }
   const { allowNotify } = read.use(ALLOWANCES);
-  // Alerts are older than the setting, so they are free until the operator uses it.
-  if (allowNotify.length > 0)
-    requireAllowed(url, `the URL in ${objectKey(ref)}`, { namespace, isInFiles }, allowNotify);
+  // Alerts are older than the setting, so those of a management cluster are free until the operator uses it.
+  if (origin === "git" || allowNotify.length > 0)
+    requireAllowed(url, `the URL in ${objectKey(ref)}`, { namespace, isInFiles: origin === "files" }, allowNotify);
   const { about, code, message } = report;
   const where = read.clusters.get(cluster)?.name ?? cluster;
   const text = `${alert.prefix ? `${alert.prefix} : ` : ""}${about.kind} ${subjectOf(about)} in ${where}: ${message}`;

@@ -56,7 +56,7 @@ export function ruleOf(policy: Policy, ...furtherInputs: unknown[]): Rule {
 export function reloadDelivered(key: string, owner: string, clusters: string[], choice: unknown): Rule {
   const spec = reloadSchema.parse({ clusterSelector: {}, autoReloadAll: true, strategy: "annotations" });
   return ruleOf(
-    { key, owner, spec, namespace: "", isInFiles: false, windows: [], clusters: new Set(clusters) },
+    { key, owner, spec, namespace: "", origin: "cluster", windows: [], clusters: new Set(clusters) },
     choice,
   );
 }
