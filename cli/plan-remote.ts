@@ -1,12 +1,16 @@
+import { realpath } from "node:fs/promises";
+import { isWithin } from "../shared/adapters/files/read.ts";
+import type { SourceFile } from "../shared/model/document.ts";
 import type { HookHeaders } from "../shared/model/hook.ts";
 import type { Limits } from "../shared/model/limits.ts";
-import { describeReason } from "../shared/model/problem.ts";
+import type { Preview } from "../shared/model/operations.ts";
+import { describeReason, messageOf } from "../shared/model/problem.ts";
 import { compileFiles, readCatalogFiles } from "../shared/system/files.ts";
 import { type InputFile, isForWebhook, readEvents } from "./input.ts";
 import { print } from "./output.ts";
 import { operationsOf, type RemoteOptions } from "./remote.ts";
 import { previewLines } from "./text/preview.ts";
-import { previewMarkdown } from "./text/preview-markdown.ts";
+import { failureMarkdown, previewMarkdown } from "./text/preview-markdown.ts";
 
 interface Options extends RemoteOptions {
   rules?: string[];
@@ -17,8 +21,20 @@ interface Options extends RemoteOptions {
   header?: HookHeaders;
 }
 
-/** `plan --to`. Without `--rules` it asks only what the events would do. */
 export async function planRemote(options: Options, inputs: InputFile[], limits: Limits): Promise<void> {
+  const isComment = options.output === "markdown";
+  const preview = await previewOf(options, inputs, limits).catch((error: unknown) => {
+    // A job posts what is printed, and an earlier comment must not stand as the last word.
+    if (isComment) process.stdout.write(failureMarkdown(messageOf(error), process.cwd()));
+    throw error;
+  });
+  if (isComment) process.stdout.write(previewMarkdown(preview, process.cwd()));
+  else print(options, preview, previewLines);
+  if (preview.errors.length > 0 || preview.partial) process.exitCode = 1;
+}
+
+/** Without `--rules` it asks only what the events would do. */
+async function previewOf(options: Options, inputs: InputFile[], limits: Limits): Promise<Preview> {
   const { rules = inputs.length > 0 ? [] : ["."], cluster, channel } = options;
   const { files, problems } = await readCatalogFiles(rules, limits);
   if (problems.length > 0) throw new Error(problems.map(describeReason).join("\n"));
@@ -28,8 +44,17 @@ export async function planRemote(options: Options, inputs: InputFile[], limits: 
   const revision = hasBodies ? await compileFiles(rules, limits) : { offers: [] };
   const events = await readEvents(inputs, { channel }, limits, { revision, headers: options.header ?? {} });
   const add = options.add === true || rules.length === 0;
-  const preview = await operationsOf(options).preview({ files, add, asFiles: options.asFiles, events, cluster });
-  if (options.output === "markdown") process.stdout.write(previewMarkdown(preview, process.cwd()));
-  else print(options, preview, previewLines);
-  if (preview.errors.length > 0 || preview.partial) process.exitCode = 1;
+  const linked = await linkedFromElsewhere(rules, files);
+  const request = { files, add, asFiles: options.asFiles, events, cluster, ...(linked.length > 0 && { linked }) };
+  return operationsOf(options).preview(request);
+}
+
+async function linkedFromElsewhere(rules: string[], files: SourceFile[]): Promise<string[]> {
+  const roots = await Promise.all(rules.map((path) => realpath(path)));
+  const linked: string[] = [];
+  for (const { path } of files) {
+    const real = await realpath(path);
+    if (!roots.some((root) => isWithin(real, root))) linked.push(path);
+  }
+  return linked;
 }

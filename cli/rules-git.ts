@@ -1,6 +1,7 @@
 // The flags of `run` that name a repository of rules.
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { unescape as percentDecoded } from "node:querystring";
 import { type Command, Option } from "commander";
 import type { RepositoryOptions } from "../shared/adapters/git/rules-repository.ts";
 import { remoteFrom } from "../shared/content/git-remote.ts";
@@ -26,7 +27,8 @@ export interface RulesGitOptions {
 }
 
 function parseRef(text: string): string {
-  if (!/^[^\s~^:?*[\\]+$/.test(text)) throw new Error("It must be a branch, a tag, a full ref or a commit's hash.");
+  if (!/^[^\s~^:?*[\\]+$/.test(text))
+    throw new Error("It must be a branch, a tag, a full ref or a commit's full hash.");
   return text;
 }
 
@@ -64,7 +66,7 @@ export async function rulesRepositoryOf(
   command: Command,
   options: RulesGitOptions,
 ): Promise<RulesRepository | undefined> {
-  const { rulesGit: given } = options;
+  const given = options.rulesGit?.trim();
   if (!given) {
     const stray = command.options.find(
       (each) => each.helpGroupHeading === GROUP && command.getOptionValueSource(each.attributeName()) === "cli",
@@ -73,6 +75,9 @@ export async function rulesRepositoryOf(
   }
   // Commander would quote the URL, which may hold a password.
   const parsed = parseRemote(given) ?? command.error("error: --rules-git must be an HTTP(S) or SSH URL");
+  // Without a scheme, or with a "/" or "#" in it, a password passes for a part of the path, which is stored and shown.
+  if ((parsed.pathname + parsed.search + parsed.hash).includes("@"))
+    command.error(`error: --rules-git has an "@" after its host; start with https://, and percent-encode any password`);
   const isSsh = parsed.protocol === "ssh:";
   if (isSsh && parsed.password) command.error("error: an SSH URL takes no password; give a key in --rules-git-secret");
   const url = isSsh ? given : shownUrl(parsed.href);
@@ -96,7 +101,7 @@ async function remoteOf(url: string, inUrl: URL | undefined, options: RulesGitOp
     const token = (file ? await readFile(file, "utf8") : process.env[TOKEN_VARIABLE])?.trim();
     if (file && !token) throw new Error(`${file} is empty`);
     if (token && !/^[!-~]+$/.test(token)) throw new Error(`${file ?? TOKEN_VARIABLE} does not hold one token`);
-    const [user, written] = [inUrl?.username, inUrl?.password].map((part) => decodeURIComponent(part ?? ""));
+    const [user, written] = [inUrl?.username, inUrl?.password].map((part) => percentDecoded(part ?? ""));
     const password = token || secret.password || written;
     // A URL with a user and no password has a token there.
     return { ...secret, username: secret.username || (password && user) || undefined, password: password || user };

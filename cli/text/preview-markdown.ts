@@ -17,6 +17,7 @@ const FRAME_BYTES = 250;
 const SECTION_BYTES = 6000;
 const MOST_ENTRY_LINES = 60;
 const MOST_FIELD_CHARACTERS = 500;
+const TITLE = "### fairlead plan";
 const FENCE = "```";
 const GRAVEST_FIRST = ["refused", "conflict", "deleted", "released", "held up", "unchecked", "changed", "created"];
 
@@ -57,12 +58,22 @@ export function previewMarkdown(preview: Preview, folder: string): string {
     { title: "Objects", language: "diff", entries: diffsOf(changes) },
   ];
 
-  const parts = ["### fairlead plan", summaryOf(preview), ...(preview.partial ? [PARTIAL] : [])];
+  const parts = [TITLE, summaryOf(preview), ...(preview.partial ? [PARTIAL] : [])];
   for (const section of sections.filter(({ entries }) => entries.length > 0)) {
     const left = MOST_BYTES - Buffer.byteLength(parts.join("\n\n"));
     parts.push(...sectionParts(section, section.language === "diff" ? left : SECTION_BYTES));
   }
   return `${parts.join("\n\n")}\n`;
+}
+
+/** For a plan that could not be made at all. */
+export function failureMarkdown(message: string, folder: string): string {
+  const entries = message
+    .replaceAll(folder + sep, "")
+    .split("\n")
+    .map((line) => [line]);
+  const errors = sectionParts({ title: "Errors", language: "text", entries }, SECTION_BYTES);
+  return `${[TITLE, "**No plan could be made.**", ...errors].join("\n\n")}\n`;
 }
 
 /** It has only numbers and words of our own. */

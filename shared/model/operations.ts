@@ -137,6 +137,8 @@ export interface PreviewRequest {
   files: SourceFile[];
   /** The files are added to those in force, instead of replacing them. */
   add: boolean;
+  /** The paths of the files that symbolic links have brought in from elsewhere. A commit would lack those. */
+  linked?: string[] | undefined;
   /** Where rules come from Git, the files stand for its next commit. This has them stand for the operator's files. */
   asFiles?: boolean | undefined;
   events: JsonObject[];

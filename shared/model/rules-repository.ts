@@ -1,7 +1,7 @@
 // The Git repository that rules are read from.
 import type { SourceFile } from "./document.ts";
 import type { CommitStatus } from "./git.ts";
-import type { Reason } from "./problem.ts";
+import type { Problem, Reason } from "./problem.ts";
 
 /** Where the rules are. It is stored and shown, so its URL has no credentials. */
 export interface RulesLocation {
@@ -33,6 +33,8 @@ export interface RulesRepository {
 export interface RepositoryStatus extends RulesLocation {
   /** The one in force. Null until a first commit has been taken. */
   commit: string | null;
+  /** Where that commit was read, if the flags have changed since and nothing from the new location is in force yet. */
+  commitFrom?: RulesLocation | undefined;
   /** The rules that still run as an earlier commit has them, until their change is approved. */
   awaitingApproval: string[];
   /** The ref's commit, if that has errors. The errors are among the catalog's `rejected`. */
@@ -45,20 +47,21 @@ export interface RepositoryStatus extends RulesLocation {
   unmarked?: Reason | undefined;
 }
 
-export function describeLocation({ url, ref, path }: RulesLocation): string {
+function describeLocation({ url, ref, path }: RulesLocation): string {
   return `${url} (${ref}${path && `, ${path}`})`;
 }
 
-/** One sentence, the same for `status`, `explain` and the console. */
+/** The same for `status`, `explain` and the console. */
 export function describeCommitInForce(status: RepositoryStatus): string {
-  const { commit, awaitingApproval } = status;
+  const { commit, commitFrom, awaitingApproval } = status;
   if (!commit) return `No commit of ${describeLocation(status)} is in force yet.`;
   const but =
     awaitingApproval.length > 0 ? `, but its change to ${awaitingApproval.join(", ")} waits for approval` : "";
-  return `Commit ${commit} of ${describeLocation(status)} is in force${but}.`;
+  const until = commitFrom ? ` It stays until one of ${describeLocation(status)} can be taken.` : "";
+  return `Commit ${commit} of ${describeLocation(commitFrom ?? status)} is in force${but}.${until}`;
 }
 
-/** That sentence, and one for each thing that keeps a newer commit out. */
+/** That, and a sentence for each thing that keeps a newer commit out. */
 export function describeRepository(status: RepositoryStatus): string[] {
   const { rejectedCommit, unreadable } = status;
   return [
@@ -66,4 +69,13 @@ export function describeRepository(status: RepositoryStatus): string[] {
     ...(rejectedCommit ? [`Commit ${rejectedCommit} was rejected.`] : []),
     ...(unreadable ? [`The repository cannot be read: ${unreadable.message}.`] : []),
   ];
+}
+
+/** A commit that holds no object is more likely a slip, such as a renamed folder, than an order to remove every rule. */
+export function emptyCommit(path: string, links: string[]): Problem {
+  const advice =
+    links.length > 0
+      ? `${links[0]} is a symbolic link or a submodule, which is not followed`
+      : "check --rules-path or, to remove every rule, leave one object, such as a ConfigMap";
+  return { severity: "error", code: "Empty", message: `there is no object in ${path || "the repository"}; ${advice}` };
 }

@@ -8,7 +8,7 @@ import { ownNotesOf } from "../engine/own-status/index.ts";
 import { after, FIRST, LAST } from "../engine/store/ranges.ts";
 import { PARTITIONS } from "../engine/store/tables.ts";
 import { maskDocument } from "../helpers/mask-document.ts";
-import type { Document } from "../model/document.ts";
+import { type Document, isInCluster } from "../model/document.ts";
 import type { InstanceReport } from "../model/explanation.ts";
 import { objectKey } from "../model/objects.ts";
 import { OperationError, type Scope } from "../model/operations.ts";
@@ -29,11 +29,12 @@ function required(catalog: Catalog, scope: Scope, what: keyof Scope): string {
   return name;
 }
 
-function shown({ ref, object, live, locate }: Document): ShownDocument {
+function shown(document: Document): ShownDocument {
+  const { ref, object, locate } = document;
   const { file, line } = locate([]);
   return {
     name: [ref.kind, ref.namespace, ref.name].filter(Boolean).join("/"),
-    place: live ? undefined : `${file}:${line}`,
+    place: isInCluster(document) ? undefined : `${file}:${line}`,
     yaml: writeYaml(maskDocument(object)).trimEnd(),
   };
 }

@@ -15,6 +15,7 @@ afterAll(() => server.stop());
 
 test.each([
   { flags: ["--rules-git", "ftp://me:a-password@127.0.0.1/a"], says: "must be an HTTP(S) or SSH URL" },
+  { flags: ["--rules-git", "localhost:a-password@127.0.0.1/a"], says: 'has an "@" after its host' },
   { flags: ["--rules", ".", "--rules-ref", "next"], says: "--rules-ref needs --rules-git" },
   { flags: ["--rules-interval", "500ms"], says: "It must be 1s or more" },
   { flags: ["--rules-path", "../a"], says: "It must lie within the repository" },

@@ -6,7 +6,9 @@ import { poll } from "../../shared/engine/repository/poll.ts";
 import { askForPoll } from "../../shared/engine/repository/tasks.ts";
 import { Sweeper } from "../../shared/engine/sweep/index.ts";
 import { ArtifactError } from "../../shared/model/artifact.ts";
+import { describeCommitInForce } from "../../shared/model/rules-repository.ts";
 import { GIT_PUSHED } from "../../shared/model/webhooks.ts";
+import { rulePage } from "../../shared/operations/rule-and-cluster-pages.ts";
 import { MINUTE } from "../support/engine.ts";
 import { directory, event } from "../support/objects.ts";
 import { startGit, type TestGit } from "../testbed/git.ts";
@@ -137,6 +139,14 @@ test("a status that the host refuses is tried less and less often, and holds up 
   ]);
 });
 
+test("a commit that only empties a rule's template is the one that waits", async () => {
+  const [rule, content] = profile("shop", "one");
+  const engine = await following(server, [directory("a"), rule]);
+  await engine.push([content]);
+  await engine.push([profile("shop", "one", 0)[1]]);
+  expect((await engine.catalog()).git.awaitingApproval).toEqual(["ClusterProfile/shop"]);
+});
+
 test("a commit that is undone before its approval does not stay pending", async () => {
   const engine = await following(server);
   const both = [...profile("shop", "one"), ...profile("bank", "one")];
@@ -144,7 +154,7 @@ test("a commit that is undone before its approval does not stay pending", async 
   const removal = await engine.push(profile("shop", "one"));
   const undone = await engine.push(both);
   expect(engine.statusesOf(removal)).toEqual([
-    "pending: Waiting for approval: ClusterProfile/bank would delete 1 object",
+    "pending: Waiting for approval, with the rest in force: ClusterProfile/bank would delete 1 object",
     "failure: Replaced by another commit before it was approved",
   ]);
   expect([engine.statusesOf(undone), engine.files().length]).toEqual([["success: In force"], 2]);
@@ -155,7 +165,74 @@ test("an edit of the files that waits for approval is not laid to the commit", a
   const commit = await engine.push(profile("shop", "one"));
   await engine.edit([directory("a")]);
   expect((await engine.api.status()).holds).toHaveLength(1);
-  expect(engine.statusesOf(commit)).toEqual(["success: In force"]);
+  const later = await engine.push(profile("shop", "two"));
+  expect([commit, later].map(engine.statusesOf)).toEqual([["success: In force"], ["success: In force"]]);
+  expect([valueIn(engine), (await engine.catalog()).git.awaitingApproval]).toEqual(["two", []]);
+});
+
+test("while one rule waits for approval the rest of the commit is in force, and so are later commits and edits", async () => {
+  const engine = await following(server);
+  await engine.push([...profile("shop", "one"), ...profile("bank", "one")]);
+  await engine.push(profile("shop", "two"));
+  expect(valueIn(engine)).toBe("two");
+  await engine.edit([directory("a"), directory("b")]);
+  const commit = await engine.push(profile("shop", "three"));
+  expect([valueIn(engine), engine.files()]).toEqual([
+    "three",
+    expect.arrayContaining([expect.stringContaining("bank")]),
+  ]);
+  expect(engine.statusesOf(commit)).toEqual([
+    expect.stringMatching(/^pending: .* the rest in force: ClusterProfile\/bank/),
+  ]);
+  expect(describeCommitInForce((await engine.catalog()).git)).toContain(
+    "is in force, but its change to ClusterProfile/bank waits",
+  );
+});
+
+test("a force push counts, back to an earlier commit too, and a renamed branch changes nothing", async () => {
+  const engine = await following(server);
+  const first = await engine.push(profile("shop", "one"));
+  await engine.push(profile("shop", "two"));
+  await engine.push({ "rules/broken.yaml": BROKEN });
+  engine.repo.git("update-ref", "refs/heads/main", first);
+  await engine.poll();
+  expect(await engine.catalog()).toMatchObject({ rejected: [], git: { commit: first, rejectedCommit: null } });
+  engine.repo.git("branch", "-m", "main", "trunk");
+  await engine.poll();
+  expect((await engine.catalog()).git.unreadable.message).toMatch(
+    /no branch or tag main; its default branch is trunk$/,
+  );
+  expect([valueIn(engine), engine.statusesOf(first)]).toEqual(["one", ["success: In force"]]);
+});
+
+test("after a slip in the flags, the status names where the commit in force is really from", async () => {
+  const engine = await following(server);
+  const commit = await engine.push(profile("shop", "one"));
+  const { location } = engine.repository;
+  await engine.edit([directory("a")], { follows: { ...location, path: "rulez" } });
+  expect(describeCommitInForce((await engine.catalog()).git)).toBe(
+    `Commit ${commit} of ${location.url} (main, rules) is in force. It stays until one of ${location.url} (main, rulez) can be taken.`,
+  );
+});
+
+test.each([
+  { what: "is renamed", more: {}, says: "check --rules-path" },
+  { what: "becomes a link", more: { rules: { link: "fleet" } }, says: "rules is a symbolic link" },
+])("a commit in which the folder $what is rejected", async ({ more, says }) => {
+  const engine = await following(server);
+  await engine.push(profile("shop", "one"));
+  const commit = await engine.push({
+    "rules/all.yaml": null,
+    "fleet/all.yaml": yamlOf(profile("shop", "two")),
+    ...more,
+  });
+  expect([valueIn(engine), engine.statusesOf(commit)]).toEqual(["one", [expect.stringContaining(says)]]);
+});
+
+test("the console places a rule from Git in its file", async () => {
+  const engine = await following(server);
+  await engine.push(profile("shop", "one"));
+  expect(JSON.stringify(await rulePage(engine.ctx, { rule: "shop" }))).toContain('"place":"rules/all.yaml:1"');
 });
 
 test("a commit that clashes with the files is told no path, and is taken once the files make room", async () => {
@@ -215,4 +292,5 @@ test("plan takes its files for the next commit, unless it is told otherwise", as
   expect(await plan(profile("shop", "two"), { add: true })).toEqual(["ConfigMap/shop/c0 changed"]);
   expect(await plan(profile("bank", "two"), { asFiles: true })).toEqual(["ConfigMap/bank/c0 changed"]);
   expect((await plan(profile("bank", "two")))[0]).toContain("already defined");
+  expect(await plan([])).toEqual([expect.stringContaining("there is no object in rules")]);
 });

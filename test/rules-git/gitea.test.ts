@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, onTestFailed, onTestFinished, test } from "vitest";
@@ -97,7 +97,8 @@ describe.skipIf(!giteaAvailable)("rules from a real Gitea", () => {
     }
 
     const mass = await repo.push(yamlOf(profile("shop", "four")));
-    const waiting = "fairlead/rules pending: Waiting for approval: ClusterProfile/shop would delete 4 objects";
+    const waiting =
+      "fairlead/rules pending: Waiting for approval, with the rest in force: ClusterProfile/shop would delete 4 objects";
     await expect.poll(() => repo.statusesOf(mass)).toEqual([waiting]);
     expect([delivered(), count()]).toEqual(["two", 5]);
     expect(await run.git()).toMatchObject({ awaitingApproval: ["ClusterProfile/shop"], rejectedCommit: null });
@@ -161,6 +162,29 @@ describe.skipIf(!giteaAvailable)("rules from a real Gitea", () => {
     run = await start(url, flags);
     await expect.poll(cause).toMatch(/ is empty$/);
     expect([delivered(), (await run.git()).commit]).toEqual(["one", repo.first]);
+  });
+
+  test("an annotated tag is followed with the least token, which replaces a wrong one without a restart", async () => {
+    const repo = await repository("tags", profile("shop", "one"));
+    await repo.api("POST", "tags", { tag_name: "live", target: "main", message: "Annotated" });
+    const made = await fetch(`${gitea.origin}/api/v1/users/${gitea.username}/tokens`, {
+      method: "POST",
+      headers: {
+        authorization: `Basic ${btoa(`${gitea.username}:${gitea.password}`)}`,
+        "content-type": "application/json",
+      },
+      body: JSON.stringify({ name: "least", scopes: ["write:repository"] }),
+    });
+    const { folder, start, delivered } = hub();
+    const token = folder.write("token", "a-wrong-token\n");
+    // The file's token wins over the URL's password, whose "%" is no escape.
+    const url = `${repo.url.replace("//", "//git:100%@")}\n`;
+    const run = await start(url, ["--rules-git-token-file", token, "--rules-ref", "live", "--rules-interval", "1s"]);
+    expect((await run.git()).unreadable.message).toMatch(/answered 401.*check the URL and the credentials/);
+    folder.write("token", `${(await made.json()).sha1}\n`);
+    await expect.poll(delivered).toBe("one");
+    await expect.poll(() => repo.statusesOf(repo.first)).toEqual(["fairlead/rules success: In force"]);
+    expect(run.log()).not.toMatch(/a-wrong-token|100%/);
   });
 
   test.skipIf(!postgresAvailable)(
@@ -232,5 +256,19 @@ describe.skipIf(!giteaAvailable)("rules from a real Gitea", () => {
     expect(refused.stdout).toMatch(
       /\*\*1 error\.\*\*.*```text\ncatalog: rules\/all\.yaml:\d+:\d+: a cluster from Git/s,
     );
+
+    // A push would not follow the link, and so would remove the rule.
+    symlinkSync(folder.write("clone/elsewhere.yaml", profile("shop", "one")), folder.at("clone/rules/link.yaml"));
+    const linked = await plan([template("t", "", {})]);
+    expect(linked.stdout).toMatch(/not followed.*ConfigMap\/shop\/c0 would be deleted/s);
+
+    rmSync(folder.at("clone/rules"), { recursive: true });
+    const failed = await fairlead(["plan", "--rules", "rules", "--to", run.url, "-o", "markdown"], {
+      cwd: folder.at("clone"),
+    });
+    expect([failed.status, failed.stdout]).toEqual([
+      1,
+      expect.stringMatching(/No plan could be made.*cannot read rules: /s),
+    ]);
   });
 });

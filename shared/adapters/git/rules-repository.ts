@@ -1,7 +1,7 @@
 // Reads rules from a commit in memory. Nothing is checked out, so no path or link in it can lead to this machine's files.
-import { ArtifactError } from "../../model/artifact.ts";
+import { ArtifactError, shownUrl } from "../../model/artifact.ts";
 import type { SourceFile } from "../../model/document.ts";
-import { type ForgeType, forgeAt, parseRemote, projectOf, type Remote, type Tree } from "../../model/git.ts";
+import { type ForgeType, forgeAt, projectOf, type Refs, type Remote, type Tree } from "../../model/git.ts";
 import { textAt, tryJson } from "../../model/json.ts";
 import type { Checkout, RulesLocation, RulesRepository } from "../../model/rules-repository.ts";
 import { request } from "../artifacts/http.ts";
@@ -29,7 +29,7 @@ export function openRulesRepository({ location, intervalMs, remote, host, api }:
     intervalMs,
     async tip(signal) {
       if (/^[0-9a-f]{40}$/.test(location.ref)) return location.ref;
-      return commitAt(location, (await git(signal).refs(await remote())).commits);
+      return commitAt(location, await git(signal).refs(await remote()));
     },
     // A client of its own, since a client keeps each commit for an hour, and also one that came incomplete.
     read: async (commit, signal) => checkoutOf(await createGit()(signal).tree(await remote(), commit), location.path),
@@ -44,12 +44,14 @@ export function openRulesRepository({ location, intervalMs, remote, host, api }:
 }
 
 /** Branches and tags are protected apart, so neither may take the other's place unnoticed. */
-function commitAt({ url, ref }: RulesLocation, commits: ReadonlyMap<string, string>): string {
+function commitAt({ url, ref }: RulesLocation, { commits, head }: Refs): string {
   const names = ref.startsWith("refs/") ? [ref] : [`refs/heads/${ref}`, `refs/tags/${ref}`];
   const [commit, other] = names.flatMap((name) => commits.get(name) ?? []);
   if (other) throw new ArtifactError("Invalid", `${ref} is both a branch and a tag; give --rules-ref ${names[0]}`);
   if (commit) return commit;
-  throw new ArtifactError("Unavailable", `${url} ${commits.size > 0 ? `has no branch or tag ${ref}` : "is empty"}`);
+  if (commits.size === 0) throw new ArtifactError("Unavailable", `${url} is empty`);
+  const hint = head && commits.has(`refs/heads/${head}`) ? `; its default branch is ${head}` : "";
+  throw new ArtifactError("Unavailable", `${url} has no branch or tag ${ref}${hint}`);
 }
 
 /** The same files as `--rules` would read from a clone. */
@@ -79,8 +81,10 @@ function textOf(name: string, content: Buffer): string {
 async function requireGitea(remote: Remote, given: string | undefined, signal: AbortSignal): Promise<ForgeType> {
   const { username, password, token = password, ca, insecure } = remote;
   const login = { ...(username && !remote.token ? { username, password } : { token }), ca, insecure };
-  const { status, body } = await request(`${projectOf(remote, "gitea", given).api}/version`, login, signal);
+  const url = `${projectOf(remote, "gitea", given).api}/version`;
+  const { status, body } = await request(url, login, signal);
   if (status === 200 && textAt(tryJson(body.toString()), "version")) return "gitea";
   const advice = "give --rules-git-host: github, gitlab, gitea or none";
-  throw new ArtifactError("Unavailable", `${parseRemote(remote.url)?.hostname} does not say what it is; ${advice}`);
+  const remedy = status === 401 || status === 403 ? `check the token or, if that is no Gitea, ${advice}` : advice;
+  throw new ArtifactError("Unavailable", `${shownUrl(url)} answered ${status} and no version; ${remedy}`);
 }

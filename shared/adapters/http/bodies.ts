@@ -55,6 +55,7 @@ export const eventSchema: z.ZodType<JsonObject> = z.custom<JsonObject>(isObject,
 export const previewSchema: z.ZodType<PreviewRequest> = z.strictObject({
   files: z.array(z.strictObject({ path: z.string(), text: z.string() })),
   add: z.boolean().default(false),
+  linked: z.array(z.string()).optional(),
   asFiles: z.boolean().optional(),
   events: z.array(eventSchema).default([]),
   cluster: z.string().optional(),

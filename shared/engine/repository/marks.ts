@@ -12,7 +12,8 @@ import { isDryRun } from "../deliver/dry-run.ts";
 import { backOff, HOUR_MS } from "../settings.ts";
 import type { CommitMark } from "../store/repository.ts";
 import { KEYS } from "../store/tables.ts";
-import { awaitingApproval, lastPoll } from "./standing.ts";
+import { awaitingApproval } from "./held.ts";
+import { lastPoll } from "./standing.ts";
 import { followedBy, isSameLocation } from "./tasks.ts";
 import { ELSEWHERE_MS, inTurn } from "./turn.ts";
 
@@ -97,16 +98,18 @@ async function verdictsOf(ctx: Context, catalog: Catalog): Promise<Verdict[]> {
     const description = `Rejected: ${firstError(catalog, rejected.problems)}`;
     verdicts.push({ commit: rejected.commit, state: "failure", description });
   }
-  if (commit && isSameLocation(commit.from, location)) verdicts.push({ commit: commit.id, ...inForce(catalog) });
+  if (commit && isSameLocation(commit.from, location))
+    verdicts.push({ commit: commit.id, ...(await inForce(ctx, catalog)) });
   return verdicts;
 }
 
-function inForce(catalog: Catalog): Omit<Verdict, "commit"> {
-  const [first, ...others] = awaitingApproval(catalog);
+async function inForce(ctx: Context, catalog: Catalog): Promise<Omit<Verdict, "commit">> {
+  const [first, ...others] = await awaitingApproval(ctx, catalog);
   const approval = catalog.head.holds.find(({ rule }) => rule === first);
   if (!approval) return { state: "success", description: "In force" };
   const more = others.length > 0 ? `, and ${counted(others.length, "more change")}` : "";
-  return { state: "pending", description: `Waiting for approval: ${first} would ${describeLosses(approval)}${more}` };
+  const what = `${first} would ${describeLosses(approval)}${more}`;
+  return { state: "pending", description: `Waiting for approval, with the rest in force: ${what}` };
 }
 
 /** Whoever can push reads it, and is told nothing of the operator's files. */

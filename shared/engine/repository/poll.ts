@@ -2,7 +2,7 @@
 import { ArtifactError } from "../../model/artifact.ts";
 import { hashOf } from "../../model/hash.ts";
 import { describeReason, type Problem } from "../../model/problem.ts";
-import type { RulesRepository } from "../../model/rules-repository.ts";
+import { emptyCommit, type RulesRepository } from "../../model/rules-repository.ts";
 import { readDocuments } from "../catalog/documents.ts";
 import { publishCommit, type Setup, sourceInForce } from "../catalog/publish.ts";
 import { problemCollector } from "../catalog/revision.ts";
@@ -115,8 +115,7 @@ async function take(
   const { problems, report } = problemCollector();
   if (checkout.files.some((file) => readDocuments(file, ctx.settings.limits, report).length > 0))
     return publishCommit(ctx, { ...commit, ...checkout }, setup);
-  const message = `there is no object in ${commit.from.path || "the repository"}; to remove every rule, leave one, such as a ConfigMap`;
-  return problems.length > 0 ? problems : [{ severity: "error", code: "Empty", message }];
+  return problems.length > 0 ? problems : [emptyCommit(commit.from.path, checkout.links)];
 }
 
 function logNews(ctx: Context, last: Poll | undefined, { rejected, unreadable }: Findings): void {

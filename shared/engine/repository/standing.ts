@@ -1,13 +1,11 @@
 // How the repository of rules stands: which commit is in force, and what keeps a newer one out.
-import { isDeepStrictEqual } from "node:util";
-import type { SourceFile } from "../../model/document.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { RepositoryStatus } from "../../model/rules-repository.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import type { Revision } from "../catalog/revision.ts";
 import type { Context } from "../context.ts";
 import type { Poll } from "../store/repository.ts";
 import { KEYS } from "../store/tables.ts";
+import { awaitingApproval } from "./held.ts";
 import { isSameLocation } from "./tasks.ts";
 
 /** Longer than a listing and a fetch may take. */
@@ -23,13 +21,6 @@ export async function lastPoll(ctx: Context, { revision }: Catalog): Promise<Pol
   return isTaken ? { ...poll, rejected: undefined } : poll;
 }
 
-/** The rules that wait for approval under other files of Git than those in force. */
-export function awaitingApproval(catalog: Catalog): string[] {
-  const filesOf = ({ source }: Revision): SourceFile[] => source.git?.commit?.files ?? [];
-  const held = catalog.head.holds.map(({ rule }) => rule);
-  return held.filter((rule) => !isDeepStrictEqual(filesOf(catalog.revisionOf(rule)), filesOf(catalog.revision)));
-}
-
 /** `errors` are those of the rejected commit. Undefined where no repository is followed. */
 export async function repositoryStatus(
   ctx: Context,
@@ -43,7 +34,8 @@ export async function repositoryStatus(
   const status: RepositoryStatus = {
     ...git.location,
     commit: git.commit?.id ?? null,
-    awaitingApproval: awaitingApproval(catalog),
+    commitFrom: isSameLocation(git.commit?.from, git.location) ? undefined : git.commit?.from,
+    awaitingApproval: await awaitingApproval(ctx, catalog),
     rejectedCommit: poll?.rejected?.commit ?? null,
     checkedAt: poll?.checkedAt ?? null,
     unreadable: overdue ? { code: "NotPolled", message } : poll?.unreadable?.reason,

@@ -11,6 +11,8 @@ import { hashOf } from "../../model/hash.ts";
 import { objectAt, stringifyJson } from "../../model/json.ts";
 import { type ObjectRef, objectKey, refOf } from "../../model/objects.ts";
 import type { PreviewRequest } from "../../model/operations.ts";
+import { errorsOf } from "../../model/problem.ts";
+import { emptyCommit } from "../../model/rules-repository.ts";
 import type { ClusterChange } from "../../model/status.ts";
 
 /**
@@ -21,10 +23,15 @@ import type { ClusterChange } from "../../model/status.ts";
 export async function proposedRevision(
   ctx: Context,
   running: Catalog,
-  { files, add, asFiles }: PreviewRequest,
+  { files: sent, linked = [], add, asFiles }: PreviewRequest,
 ): Promise<{ revision: Revision; foreseen: ClusterChange[] }> {
   const { limits } = ctx.settings;
   const { source } = running.revision;
+  const { git } = source;
+  const isCommit = git !== undefined && !add && !asFiles;
+  const links = isCommit ? linked : [];
+  const unfollowed = new Set(links);
+  const files = sent.filter(({ path }) => !unfollowed.has(path));
   const documentsOf = (file: SourceFile): Document[] => readDocuments(file, limits, problemCollector().report);
   const understood = [...ctx.kinds.flatMap(({ reads }) => reads), ...CLUSTER_KINDS];
   const nameOf = (ref: ObjectRef): string => {
@@ -40,11 +47,9 @@ export async function proposedRevision(
       const texts = documents.filter(stays).map(({ object }) => stringifyJson(object));
       return [{ path: file.path, text: texts.join("\n---\n") }];
     });
-  const { git } = source;
   const pushed = git?.commit?.files ?? [];
-  const isCommit = git !== undefined && !add && !asFiles;
   const withPushed = (files: SourceFile[]): Pick<CatalogSource, "git"> | undefined =>
-    git && { git: { ...git, commit: { id: "", from: git.location, number: 0, links: [], files } } };
+    git && { git: { ...git, commit: { id: "", from: git.location, number: 0, links, files } } };
   const written = (): Pick<CatalogSource, "files" | "git"> => {
     if (isCommit) return { files: source.files, ...withPushed(files) };
     const stays = (document: Document): boolean =>
@@ -58,6 +63,8 @@ export async function proposedRevision(
   };
 
   let revision = await compile([]);
+  if (isCommit && replaced.size === 0 && errorsOf(revision.problems).length === 0)
+    revision.problems.push(emptyCommit(git.location.path, links));
   const superseded = add ? [] : isCommit ? pushed : source.files;
   const inFiles = new Set(superseded.flatMap(documentsOf).map(({ ref }) => nameOf(ref)));
   const documentOf = ({ object }: KnownCluster): string => nameOf(refOf(object));
