@@ -21,6 +21,9 @@ const ONLY_PARSED = {
   "a download": /^micromamba |programs\/bin|programs\.zip/,
   "a running Pod": /^kubectl .*\b(exec|port-forward) /,
   "minutes, and have tests of their own": /^npm (test|run) /,
+  "PostgreSQL, or its key": /^create(user|db) |postgres:\/\/|^openssl rand .* store\.key$|^export FAIRLEAD_STORE_KEY=/,
+  "a pull request": /^gh pr /,
+  "an agent beside its hub": /^fairlead join-token |fairlead-join |-f agent\.yaml$/,
   "a process of their own": /^fairlead run /,
 };
 const LINES = COMMAND_LINES.filter(({ page }) => !LESSONS.includes(page));
@@ -41,6 +44,7 @@ test.skipIf(!clustersAvailable || !helm || !kubectl)(
     for (const name of ["examples", "events", "infra/chart"])
       cpSync(join(ROOT, name), folder.at(name), { recursive: true, filter: (path) => !path.endsWith("/out") });
     cpSync(folder.at("events/login.json"), folder.at("login.json"));
+    folder.write("rules/all.yaml", rule("planned"));
     folder.write("push.json", JSON.stringify(PUSH));
     chmodSync(folder.write("bin/fairlead", `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`), 0o755);
 
