@@ -146,8 +146,8 @@ export const FAULTS: Record<string, Fault> = {
   },
   "clock-forgets": {
     file: "shared/engine/timekeeper.ts",
-    sound: "if (last) this.#clock.resume(",
-    faulty: "if (last) await this.#table.remove(KEYS.clock); if (false) this.#clock.resume(",
+    sound: "this.#clock.resume(",
+    faulty: "await this.#table.remove(KEYS.clock); if (false) this.#clock.resume(",
     breaks: ["state", "deletion", "explain", "accounting", "outcome"],
     shownBy: 45418,
     likely: ({ facts }) =>
