@@ -96,6 +96,8 @@ test.skipIf(!clustersAvailable || !helm || !kubectl)(
     expect(folder.files("examples/user-namespace/out")).toEqual(["local/_cluster/namespace/user-1042.yaml"]);
 
     await system.stop();
+    // Before another page rotates the key.
+    await run(({ page }) => page === "docs/replicas.md");
     await run(opensStore);
     expect([...waiting]).toEqual([]);
   },
