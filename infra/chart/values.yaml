@@ -41,6 +41,8 @@ rules:
     # For commit statuses: github, gitlab, gitea or none. github.com, gitlab.com and any Gitea are recognised.
     host: ""
     api: ""
+    # Needed beside rules.management: whoever can push can then read every Secret here, the tokens and the key too.
+    mayReadSecrets: false
 
 # The state, unless it is in PostgreSQL or on AWS. The claim outlives the release.
 persistence:

@@ -72,7 +72,7 @@ export function waitFor(entry: JsonObject): Halt {
 export function ownOutput(generated: Generated[], ref: ObjectRef): Document | undefined {
   for (const { object, kind, location } of generated) {
     if (!object || objectKey({ ...refOf(object), kind }) !== objectKey(ref)) continue;
-    return { ref: refOf(object), object, live: true, locate: () => location, locateKey: () => location };
+    return { ref: refOf(object), object, origin: "cluster", locate: () => location, locateKey: () => location };
   }
   return undefined;
 }

@@ -8,29 +8,17 @@ export interface SourceFile {
   text: string;
 }
 
+/** Git and the management cluster are trusted less than the operator's own files. */
+export type Origin = "files" | "git" | "cluster";
+
 /** One object of the catalog, which knows where it was written. */
 export interface Document {
   ref: ObjectRef;
   object: JsonObject;
-  /** It came from the management cluster or from Git, and so is trusted less than the operator's files. */
-  live?: boolean;
-  /** It is `live` and came from Git. */
-  pushed?: boolean;
+  origin: Origin;
   /** The place of a value or, given `inner`, of a position within that string. */
   locate(path: Path, inner?: Position): Location;
   locateKey(path: Path): Location;
-}
-
-export type Origin = "files" | "git" | "cluster";
-
-export function originOf({ live, pushed }: Document): Origin {
-  if (pushed) return "git";
-  return live ? "cluster" : "files";
-}
-
-/** Whether it is an object of the management cluster. */
-export function isInCluster(document: Document): boolean {
-  return originOf(document) === "cluster";
 }
 
 /** Takes the problems of one document. */

@@ -8,7 +8,7 @@ import { ownNotesOf } from "../engine/own-status/index.ts";
 import { after, FIRST, LAST } from "../engine/store/ranges.ts";
 import { PARTITIONS } from "../engine/store/tables.ts";
 import { maskDocument } from "../helpers/mask-document.ts";
-import { type Document, isInCluster } from "../model/document.ts";
+import type { Document } from "../model/document.ts";
 import type { InstanceReport } from "../model/explanation.ts";
 import { objectKey } from "../model/objects.ts";
 import { OperationError, type Scope } from "../model/operations.ts";
@@ -34,7 +34,7 @@ function shown(document: Document): ShownDocument {
   const { file, line } = locate([]);
   return {
     name: [ref.kind, ref.namespace, ref.name].filter(Boolean).join("/"),
-    place: isInCluster(document) ? undefined : `${file}:${line}`,
+    place: document.origin === "cluster" ? undefined : `${file}:${line}`,
     yaml: writeYaml(maskDocument(object)).trimEnd(),
   };
 }

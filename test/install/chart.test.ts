@@ -50,6 +50,7 @@ const EVERYTHING = {
       existingSecret: "git",
       host: "gitea",
       api: "https://a.test",
+      mayReadSecrets: true,
     },
   },
   ingress: { host: "hub.example.test", className: "any", tlsSecret: "tls" },
@@ -127,6 +128,7 @@ describe.skipIf(!helm)("the chart", () => {
     { values: { ...HUB_AGENT, serviceMonitor: { enabled: true } }, want: "The agent serves no HTTP" },
     { values: { ingress: { tlsSecret: "a" } }, want: "The Ingress needs ingress.host" },
     { values: { rules: { git: { url: "https://me:password@a.test/b" } } }, want: "rules/git/url" },
+    { values: { rules: { git: { url: "https://a.test/b" } } }, want: "whoever can push" },
     { values: { dryrun: true }, want: "dryrun" },
   ])("refuses values with: $want", async ({ values, want }) => {
     await expect(render(values)).rejects.toThrow(want);
@@ -288,7 +290,7 @@ describe.skipIf(!helm || !clustersAvailable)("the chart on a real server", () =>
     onTestFinished(() => git.stop());
     const repo = git.repository("fleet");
     const commit = repo.commit("main", { "all.yaml": yamlOf(profileOf("pushed", "one")) });
-    await install({ rules: { git: { url: repo.url } } });
+    await install({ rules: { git: { url: repo.url, mayReadSecrets: true } } });
     const started = await startAsPod();
     await applyRule(...profileOf("applied", "two").reverse());
     const valueIn = async (namespace: string) =>

@@ -27,6 +27,9 @@ Such a release upgrades as it is, but cannot turn on what needs those defaults.
   {{- if not (or $values.rules.management $values.rules.configMap ($values.rules.git).url) }}
     {{- fail "There are no rules: set rules.management, rules.configMap or rules.git.url." }}
   {{- end }}
+  {{- if and $values.rules.management ($values.rules.git).url (not ($values.rules.git).mayReadSecrets) }}
+    {{- fail "With rules.management, whoever can push to rules.git can read this cluster's Secrets, fairlead's own among them. Set rules.management to false, or rules.git.mayReadSecrets to true." }}
+  {{- end }}
 {{- end }}
 {{- if and (eq $state "disk") (gt (int $values.replicas) 1) }}
   {{- fail "A state folder belongs to one process: more replicas need aws.table and the two queues, or else database.existingSecret." }}

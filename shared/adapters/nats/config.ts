@@ -1,7 +1,7 @@
 import { unescape as unescapeUrl } from "node:querystring";
 import * as z from "zod";
 import { BROKER_SECRET, BrokerError, type BrokerServer, type Brokers, type Feed } from "../../model/broker.ts";
-import type { Report } from "../../model/document.ts";
+import type { Document, Report } from "../../model/document.ts";
 import { parseEventJson } from "../../model/event-check.ts";
 import { isObject, type Json } from "../../model/json.ts";
 import { messageOf } from "../../model/problem.ts";
@@ -93,7 +93,13 @@ function readSettings(text: string): { settings: z.infer<typeof settingsSchema>;
     warn: (_code, _location, message) => warnings.push(message.replace("spec.", "")),
   };
   const nowhere = () => ({ file: "", line: 1, column: 1 });
-  const document = { ref: BROKER_SECRET, object: { spec }, locate: nowhere, locateKey: nowhere };
+  const document: Document = {
+    ref: BROKER_SECRET,
+    object: { spec },
+    origin: "files",
+    locate: nowhere,
+    locateKey: nowhere,
+  };
   const settings = checkSpec(document, settingsSchema, report) ?? misconfigured([...errors, ...warnings].join("; "));
   return { settings, warnings };
 }

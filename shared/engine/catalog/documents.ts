@@ -24,6 +24,7 @@ export function readDocuments({ path: file, text }: SourceFile, limits: Limits, 
         ref: refOf(value),
         object: value,
         locate: (path, inner) => ({ file, ...yaml.position([...base, ...path], inner) }),
+        origin: "files",
         locateKey: (path) => ({ file, ...yaml.keyPosition([...base, ...path]) }),
       },
     ];
@@ -47,7 +48,7 @@ export function liveDocument(object: JsonObject): Document {
     column: 1,
     ...inner,
   });
-  return { ref, object, live: true, locate, locateKey: (path) => locate(path) };
+  return { ref, object, origin: "cluster", locate, locateKey: (path) => locate(path) };
 }
 
 /** The `objectKey` of the live document that a problem is in. */

@@ -1,6 +1,6 @@
 // The documents of a commit. Whoever can push is trusted as the authors in a management cluster are, not as the operator.
 import { BROKER_SECRET } from "../../model/broker.ts";
-import { type Document, originOf, type Report } from "../../model/document.ts";
+import type { Document, Report } from "../../model/document.ts";
 import { type Json, objectAt, textAt } from "../../model/json.ts";
 import type { Limits } from "../../model/limits.ts";
 import { objectKey } from "../../model/objects.ts";
@@ -16,12 +16,12 @@ export function pushedDocuments({ git }: CatalogSource, limits: Limits, report: 
   for (const file of git?.commit?.links ?? [])
     report.warn("Unsupported", { file, line: 1, column: 1 }, "symbolic links and submodules are not followed");
   const documents = (git?.commit?.files ?? []).flatMap((file) => readDocuments(file, limits, report));
-  return documents.map((document) => ({ ...document, live: true, pushed: true }));
+  return documents.map((document) => ({ ...document, origin: "git" }));
 }
 
 /** It goes by what the document has compiled to, so a new way to a cluster is refused until it is listed here. */
 export function checkPushedCluster(document: Document, cluster: KnownCluster, report: Report): void {
-  if (!document.pushed) return;
+  if (document.origin !== "git") return;
   const refuse = (fault: string): void =>
     report.error("NotAllowed", document.locate(["spec"]), `a cluster from Git ${fault}, or define it in --rules`);
   if (cluster.management) refuse("cannot be the management cluster; remove spec.management");
@@ -32,19 +32,20 @@ export function checkPushedCluster(document: Document, cluster: KnownCluster, re
 /** `documents` are those of the catalog, before any has been taken out for a stand-in. */
 export function checkPushedSecrets(documents: Map<string, Document>, standIns: StandIns, report: Report): void {
   const pushedAs = (key: string): Document | undefined =>
-    [documents.get(key), standIns.get(key)?.outline].find((document) => document?.pushed);
+    [documents.get(key), standIns.get(key)?.outline].find((document) => document?.origin === "git");
   const nameOf = (document: Document) => document.locate(["metadata", "name"]);
 
   for (const [key, { rule }] of standIns) {
     const secret = documents.get(key);
-    if (secret?.pushed) report.error("Duplicate", nameOf(secret), `${rule} stands for ${key}; remove one of them`);
+    if (secret?.origin === "git")
+      report.error("Duplicate", nameOf(secret), `${rule} stands for ${key}; remove one of them`);
   }
   const broker = pushedAs(objectKey(BROKER_SECRET));
   if (broker) report.warn("Unsupported", nameOf(broker), "brokers are not taken from Git; put this Secret in --rules");
 
   // A rule of the files is exempt from --allow-notify, so whoever writes its Secret could have it send anywhere.
   for (const document of documents.values()) {
-    if (originOf(document) !== "files") continue;
+    if (document.origin !== "files") continue;
     const { ref } = document;
     for (const receiver of receiversOf(document)) {
       const name = textAt(receiver, "secretRef", "name");

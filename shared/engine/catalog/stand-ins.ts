@@ -33,7 +33,7 @@ export function findStandIns(kinds: DocumentKind[], documents: Map<string, Docum
     const ref = refOf(object);
     const place = document.locate(["metadata", "name"]);
     const other = documents.get(objectKey(ref));
-    if (other && !other.live) {
+    if (other?.origin === "files") {
       const { file, line } = other.locate(["metadata", "name"]);
       const message = `it stands for ${objectKey(ref)}, which is already defined at ${file}:${line}; rename or remove one of them`;
       report.error("Duplicate", place, message);

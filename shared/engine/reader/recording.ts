@@ -1,5 +1,5 @@
 import type { Query } from "../../model/cluster.ts";
-import { type Document, isInCluster } from "../../model/document.ts";
+import type { Document } from "../../model/document.ts";
 import { Halt } from "../../model/halt.ts";
 import type { Hidden } from "../../model/hidden.ts";
 import type { JsonObject } from "../../model/json.ts";
@@ -54,7 +54,7 @@ export class Recording {
     const awaited = !document && standIns.get(objectKey(ref));
     if (awaited) throw new Halt("Wait", notFetched(awaited));
     // The server refuses a user who may not read the object, whether or not the object exists.
-    if (as && management && ctx.connections.canAsk(management) && (!document || isInCluster(document)))
+    if (as && management && ctx.connections.canAsk(management) && (!document || document.origin === "cluster"))
       await askCluster(ctx, options.revision, management, (api) => api.get(ref, ctx.signal, as));
     if (!document || !isSopsEncrypted(document.object)) return document;
     const message = `${objectKey(document.ref)} ${SOPS_FAULT}`;

@@ -22,7 +22,7 @@ const CLUSTER_LOCAL = /\.svc(\.cluster\.local)?\.?$|^(?!localhost$)[^.:]+$/i;
 /** The management cluster's own Secret is about that cluster alone, even where a rule has it in the catalog. */
 export function secretInFiles({ revision }: Catalog): Document | undefined {
   const document = revision.documents.get(objectKey(BROKER_SECRET));
-  return document?.live ? undefined : document;
+  return document?.origin === "files" ? document : undefined;
 }
 
 /**
@@ -49,7 +49,10 @@ export async function readFeeds(
 
   const url = String(annotationsOf(known.cluster.object)[BROKER_URL_ANNOTATION] ?? "") || undefined;
   const nowhere = () => ({ file: "", line: 1, column: 1 });
-  const found = brokers.feedsOf(textOf({ ref: BROKER_SECRET, object, locate: nowhere, locateKey: nowhere }), url);
+  const found = brokers.feedsOf(
+    textOf({ ref: BROKER_SECRET, object, origin: "cluster", locate: nowhere, locateKey: nowhere }),
+    url,
+  );
   if (!url && access.type !== "inCluster") refuseLocalNames(found.feeds);
   return found;
 }

@@ -84,7 +84,7 @@ export async function compileAutomation(document: Document, input: CompileInput)
       document.object.spec,
       tenant ?? null,
       existing,
-      document.live ?? false,
+      document.origin !== "files",
       watched?.idle !== undefined,
     ]),
     roles: [eventRole(automation, tests), ...resourceRoles(automation, watched), alwaysRole(automation)],

@@ -4,7 +4,6 @@ import { randomInt } from "node:crypto";
 import type { CelInput } from "@bufbuild/cel";
 import { type Bindings, Filler } from "../../content/expressions/filler.ts";
 import { holesOf, mentions, type Tree } from "../../content/expressions/tree.ts";
-import { isInCluster } from "../../model/document.ts";
 import { Halt } from "../../model/halt.ts";
 import { isObject, type Json, type JsonObject } from "../../model/json.ts";
 import { withoutMetadata } from "../../model/kubernetes.ts";
@@ -67,11 +66,13 @@ export async function readObjects(
       new Halt("Wait", { code, message, location: document.locate(["spec", "read", name]) });
     const found = await read.get(ref, tenant);
     if (!found) throw wait("MissingObject", `waiting for ${objectKey(ref)} to exist`);
-    if (isInCluster(found) && refOf(found.object).namespace !== namespace)
+    if (found.origin === "cluster" && refOf(found.object).namespace !== namespace)
       throw wait("InvalidField", `a ${ref.kind} has no namespace, and spec.read reads only the rule's own namespace`);
     // Whoever may write a rule there could otherwise read every Secret of the namespace, the clusters' kubeconfigs too.
     const isLocked =
-      isSecret(ref) && (found.live || document.live) && (labelsOf(found.object)[READABLE_LABEL] ?? "false") === "false";
+      isSecret(ref) &&
+      (found.origin !== "files" || document.origin !== "files") &&
+      (labelsOf(found.object)[READABLE_LABEL] ?? "false") === "false";
     if (isLocked)
       throw wait("NotReadable", `${objectKey(ref)} can be read only once it has the label ${READABLE_LABEL}: "true"`);
     objects.push([name, withoutNoise(withEncodedData(found.object))]);

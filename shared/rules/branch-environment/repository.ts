@@ -22,11 +22,11 @@ export async function credentialsAt(
 export async function remoteOf({ spec: { repository }, document }: Blueprint, read: Reader): Promise<Remote> {
   const remote = remoteWith(repository.url, await credentialsAt(repository.secretRef, read));
   // Without a key, ssh would offer those of this process.
-  if (document.pushed && !remote.sshKey && parseRemote(remote.url)?.protocol === "ssh:") {
+  if (document.origin === "git" && !remote.sshKey && parseRemote(remote.url)?.protocol === "ssh:") {
     const message = "a rule from Git needs a Secret with sshPrivateKey for an SSH remote";
     throw new Halt("Wait", { code: "MissingSecret", message, location: document.locate(["spec", "repository"]) });
   }
-  return document.pushed ? { ...remote, onlyGivenKey: true } : remote;
+  return document.origin === "git" ? { ...remote, onlyGivenKey: true } : remote;
 }
 
 export async function hostedAs(blueprint: Blueprint, read: Reader): Promise<Project> {

@@ -7,7 +7,6 @@ import { requirementsOf, selectFrom } from "../../match/labels.ts";
 import { clusterNameOf } from "../../model/cluster.ts";
 import type { Decision } from "../../model/decision.ts";
 import type { Document } from "../../model/document.ts";
-import { isInCluster } from "../../model/document.ts";
 import { at, type JsonObject } from "../../model/json.ts";
 import { labelsOf, refOf } from "../../model/objects.ts";
 import type { Reader } from "../../model/reader.ts";
@@ -64,7 +63,7 @@ export const CLUSTER_PROFILE: DocumentKind = {
 /** A rule that does nothing, for a profile that is not fairlead's to deliver. What it once delivered stays. */
 export function foreignProfile(document: Document, { delivery }: CompileInput): Rule | undefined {
   const hasFinalizer =
-    isInCluster(document) && [at(document.object, "metadata", "finalizers")].flat().includes(SVELTOS_FINALIZER);
+    document.origin === "cluster" && [at(document.object, "metadata", "finalizers")].flat().includes(SVELTOS_FINALIZER);
   const message =
     (GENERATED in labelsOf(document.object) && "an EventTrigger generated it") ||
     (delivery === "sveltos" && "Sveltos delivers it") ||

@@ -10,7 +10,7 @@ import {
   templateRef,
 } from "../../content/references.ts";
 import { LUA, type Syntax, stagesOf, syntaxOf, TEMPLATE } from "../../content/templates.ts";
-import { type Document, entriesOf, isInCluster } from "../../model/document.ts";
+import { type Document, entriesOf } from "../../model/document.ts";
 import { Halt } from "../../model/halt.ts";
 import { hashOf } from "../../model/hash.ts";
 import { type Json, type JsonObject, listAt, objectAt, type Path, setText, textAt } from "../../model/json.ts";
@@ -180,7 +180,7 @@ async function resolve(handover: HandoverInput, entry: JsonObject, content: Cont
     );
     return [key, output];
   });
-  if (!stages.event && isInCluster(document)) return pointerTo(document.ref.kind, entry);
+  if (!stages.event && document.origin === "cluster") return pointerTo(document.ref.kind, entry);
   const secret = isSecretBy(document, stages.event && stage.read.secrecy.sawSecret, texts);
   return putInHolder(handover, entry, { annotations, texts, secret });
 }

@@ -3,7 +3,6 @@
 import { templateRef } from "../../content/references.ts";
 import { selectFrom } from "../../match/labels.ts";
 import { type Cluster, clusterNameOf } from "../../model/cluster.ts";
-import { isInCluster } from "../../model/document.ts";
 import { type JsonObject, type Path, textAt } from "../../model/json.ts";
 import { objectKey, refOf } from "../../model/objects.ts";
 import type { CompileInput } from "../../model/rule-kind.ts";
@@ -46,7 +45,7 @@ export function lintDestinations(trigger: Trigger, { clusters, documents, outlin
   for (const [path, entry] of readBySveltos) {
     const key = objectKey({ ...templateRef(entry), apiVersion: textAt(entry, "apiVersion") || "v1" });
     const isStored = outlines.some(({ ref }) => objectKey(ref) === key);
-    if (!isStored && !documents.some((each) => !isInCluster(each) && objectKey(each.ref) === key)) continue;
+    if (!isStored && !documents.some((each) => each.origin !== "cluster" && objectKey(each.ref) === key)) continue;
     const place = isStored ? "a secret store" : "the files";
     warn("Unsupported", path, `Sveltos cannot read ${key} from ${place}; it must be in the management cluster`);
   }

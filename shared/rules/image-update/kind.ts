@@ -38,7 +38,7 @@ export const imageUpdateKind: RuleKind = {
       const namespace = document.ref.namespace || "default";
       const neighbours = namespaces.get(namespace) ?? [];
       const updater = compile(document, namespace, input);
-      if (updater) neighbours.push({ ...updater, pushed: document.pushed === true, neighbours });
+      if (updater) neighbours.push({ ...updater, pushed: document.origin === "git", neighbours });
       if (!hub) input.report.warn(NO_HUB.code, document.locate(["kind"]), NO_HUB.message);
       namespaces.set(namespace, neighbours);
     }

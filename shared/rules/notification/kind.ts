@@ -35,7 +35,7 @@ function compile(document: Document, input: CompileInput): { rule: Rule; notific
   if (!spec) return undefined;
   const namespace = document.ref.namespace || "default";
   const key = `${NOTIFICATION.kind}/${namespace}/${document.ref.name}`;
-  const author = { namespace, isInFiles: !document.live };
+  const author = { namespace, isInFiles: document.origin === "files" };
   const secret = secretOf(spec.to, namespace);
   if (secret) {
     checkSecret(document, ["spec", "to", secret.form, "secretRef", "name"], secret.ref.name, input);

@@ -1,5 +1,5 @@
 import { checkSecret, compileFleet, ruleForEach } from "../../content/fleet.ts";
-import { type Document, originOf } from "../../model/document.ts";
+import type { Document } from "../../model/document.ts";
 import type { Rule } from "../../model/rule.ts";
 import type { CompileInput, DocumentKind, RuleKind } from "../../model/rule-kind.ts";
 import { checkSpec } from "../../schema/check.ts";
@@ -37,7 +37,7 @@ async function compile(document: Document, input: CompileInput): Promise<Rule | 
   const rule = ruleOf({
     key,
     namespace,
-    origin: originOf(document),
+    origin: document.origin,
     spec,
     windows,
     clusters: new Set(clusters.map((cluster) => cluster.key)),

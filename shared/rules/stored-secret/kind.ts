@@ -34,11 +34,11 @@ async function compile(document: Document, input: CompileInput): Promise<Rule | 
   if (!spec) return undefined;
   checkKey(document, spec, input);
   checkStore(document, spec, input);
-  const live = document.live === true;
+  const needsAllowance = document.origin !== "files";
   return {
     key: `${STORED_SECRET.kind}/${namespace}/${name}`,
-    revision: hashOf([spec, live]),
-    roles: [pollRole({ namespace, name, spec, live })],
+    revision: hashOf([spec, needsAllowance]),
+    roles: [pollRole({ namespace, name, spec, needsAllowance })],
     prunePolicy: { withdrawal: "delete", ownsNothing: true },
   };
 }

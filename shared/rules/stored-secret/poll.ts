@@ -18,7 +18,7 @@ export interface StoredSecret {
   name: string;
   spec: Spec;
   /** It comes from a management cluster, and may name only what its namespace is allowed. */
-  live: boolean;
+  needsAllowance: boolean;
 }
 
 const VALUE = declareRole<{ data: Record<string, string> }, Started>("value");
@@ -52,11 +52,14 @@ export function pollRole(stored: StoredSecret): NamedRole {
   });
 }
 
-function checkAllowed({ namespace, spec: { secretsManager, vault }, live }: StoredSecret, read: Reader): void {
+function checkAllowed(
+  { namespace, spec: { secretsManager, vault }, needsAllowance }: StoredSecret,
+  read: Reader,
+): void {
   const { allowStoredSecret } = read.use(ALLOWANCES);
   const named = [secretsManager?.name, vault?.address, vault?.path, vault?.auth.kubernetes?.role];
   const refused = named.filter((text) => text !== undefined && !isAllowed(allowStoredSecret, namespace, text));
-  if (!live || refused.length === 0) return;
+  if (!needsAllowance || refused.length === 0) return;
   const flags = refused.map((text) => `--allow-stored-secret ${namespace}=${text}`).join(" ");
   throw new NoValue("NotAllowed", `it is not read until fairlead runs with ${flags}`);
 }
