@@ -5,6 +5,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   scale: async () => (await import("./scale.ts")).benchScale(),
   quiet: async () => (await import("./scale.ts")).benchQuiet(),
   fleet: async () => (await import("./fleet.ts")).benchFleet(),
+  agents: async () => (await import("./agents.ts")).benchAgents(),
   groups: async () => (await import("./groups.ts")).benchGroups(),
   "secret-sync": async () => (await import("./secret-sync.ts")).benchSecretSync(),
   matching: async () => (await import("./matching.ts")).benchMatching(),

@@ -8,6 +8,18 @@ export interface Holder {
   address: string;
 }
 
+export interface Holders {
+  /** The latest to get a connection comes first. A replica that was killed stays listed. */
+  holders: Holder[];
+  /** An agent hung up a moment ago. */
+  justLeft: boolean;
+  /** The last connection ended because its replica stopped. */
+  dropped: boolean;
+}
+
+/** How a replica stands towards one cluster's agents. */
+export type HolderState = "holding" | "left alone" | "stopping";
+
 /** What an agent presents when it dials. */
 export interface AgentClaim {
   /** `namespace/name`. */
@@ -31,13 +43,14 @@ export interface AgentRegistry {
   keys(): Promise<Map<string, string>>;
   /** Changes whenever a key is revoked or replaced, and with the catalog. */
   keysVersion(): Promise<string>;
-  /** The latest to connect comes first. `justLeft` says that a connection ended a moment ago. */
-  holdersOf(cluster: string): Promise<{ holders: Holder[]; justLeft: boolean }>;
+  holdersOf(cluster: string): Promise<Holders>;
+  /** Whether an agent that has lost its replica may still be on its way to another. */
+  isAwaited(cluster: string): Promise<boolean>;
   clustersHeldBy(holder: Holder): Promise<Set<string>>;
   /** Also has the cluster probed, so that its deliveries go on. */
   noteConnected(cluster: string, holder: Holder): Promise<void>;
-  /** Does nothing once `isBack` says that the holder has a new connection. */
-  noteDisconnected(cluster: string, holder: Holder, isBack: () => boolean): Promise<void>;
+  /** `stateNow` is asked before each attempt to write. */
+  noteDisconnected(cluster: string, holder: Holder, stateNow: () => HolderState): Promise<void>;
 }
 
 export interface JoinToken {

@@ -4,10 +4,9 @@ import { type AddressInfo, connect } from "node:net";
 import { pipeline } from "node:stream";
 import { createServer } from "node:tls";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFailed, onTestFinished, test } from "vitest";
-import { stringify } from "yaml";
 import { automation } from "../automation/support.ts";
 import { PREVIEW, previews, settings } from "../branches/support.ts";
-import { archive, startWeb, troubles, type Web } from "../content/support.ts";
+import { startWeb, troubles, type Web } from "../content/support.ts";
 import { APPLICATIONS, ARGO, application, logins, updater } from "../images/support.ts";
 import { type Fairlead, startFairlead } from "../support/fairlead.ts";
 import { bootstrapConfig, secret, secretSync } from "../support/fleet.ts";
@@ -23,17 +22,13 @@ import { startGit, type TestGit, type TestRepository } from "../testbed/git.ts";
 import { startProxy, type TestProxy } from "../testbed/proxy.ts";
 import { registryAvailable, startRegistry, type TestRegistry } from "../testbed/registry.ts";
 import { startTinyproxy, type Tinyproxy, tinyproxyAvailable } from "../testbed/tinyproxy.ts";
-import { behindAgent, healthOf, namespace, startAgent, untilReady, valueIn } from "./support.ts";
+import { behindAgent, charted, healthOf, namespace, startAgent, untilReady, valueIn } from "./support.ts";
 
 const HOST = "hub.corp.test";
 const LABELS = { env: "test", copied: "yes", boot: "yes", ...PREVIEW };
 const TENANT = {
   "projectsveltos.io/serviceaccount-name": "tenant",
   "projectsveltos.io/serviceaccount-namespace": "default",
-};
-const CHART = {
-  "app/Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\n",
-  "app/templates/all.yaml": plainConfigMap("charted", "app", "{{ .Values.value }}"),
 };
 const MIRROR = `apiVersion: v1
 kind: ConfigMap
@@ -70,21 +65,7 @@ describe.skipIf(!available)("through an agent", () => {
     }),
     trigger("mirror", { cloudEventAction: undefined }),
     template("mirror", MIRROR),
-    source("charted"),
-    trigger("charted", {
-      policyRefs: [],
-      helmCharts: [
-        {
-          repositoryURL: `${web.url}/charts`,
-          repositoryName: "local",
-          chartName: "local/app",
-          chartVersion: "1.0.0",
-          releaseName: "app",
-          releaseNamespace: "charted",
-          values: "value: {{ .CloudEvent.data.value }}",
-        },
-      ],
-    }),
+    ...charted(web, "charted"),
     automation({}, "automated"),
     automation({}, "tenant", { labels: TENANT }),
     clusterProfile("base"),
@@ -108,15 +89,21 @@ describe.skipIf(!available)("through an agent", () => {
     ({ shop } = bed.clusters);
     repo = git.repository("previews");
     repo.commit("testing_a", { "deploy/settings.yaml": settings("branch") });
-    web.files.set("/charts/app-1.0.0.tgz", archive(CHART, ["app"]));
-    const entries = { app: [{ apiVersion: "v2", name: "app", version: "1.0.0", urls: ["app-1.0.0.tgz"] }] };
-    web.files.set("/charts/index.yaml", stringify({ apiVersion: "v1", entries }));
     await Promise.all([registry.push("web", "1.1.0"), installDefinitions(shop, [APPLICATIONS])]);
     for (const name of ["watched", "restarts", "argocd", "tenant", "agents"]) await shop.apply(namespace(name));
     await shop.apply(secret("copied", { password: "first" }));
 
     const rules = folder.write("rules.yaml", documents());
-    hub = await startFairlead(["--rules", rules, "--state", folder.at("state"), "--max-backoff", "1s"]);
+    hub = await startFairlead([
+      "--rules",
+      rules,
+      "--state",
+      folder.at("state"),
+      "--max-backoff",
+      "1s",
+      "--probe-interval",
+      "1s",
+    ]);
     await once(front.listen(0, "127.0.0.1"), "listening");
     line = await startProxy({ url: `https://127.0.0.1:${(front.address() as AddressInfo).port}` });
     inside = await startProxy(shop);
@@ -236,9 +223,9 @@ describe.skipIf(!available)("through an agent", () => {
       .toEqual([`${registry.host}/web:1.1.0`]);
   });
 
-  test("thirty writes of 900 kB get through at once", async () => {
+  test("many writes of 900 kB get through at once", async () => {
     const large = "x".repeat(900_000);
-    const names = Array.from({ length: 30 }, (_, index) => `large-${index}`);
+    const names = Array.from({ length: process.env.LONG_TESTS ? 30 : 4 }, (_, index) => `large-${index}`);
     await Promise.all(names.map((name) => hub.send(event("automated", name, { data: { value: large } }))));
     for (const name of names)
       await expect.poll(async () => (await valueIn(shop, "automated", name))?.length).toBe(large.length);

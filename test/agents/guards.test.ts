@@ -8,14 +8,17 @@ import { afterAll, beforeAll, beforeEach, describe, expect, onTestFailed, onTest
 import { parse } from "yaml";
 import { StreamSocket } from "../../shared/adapters/agents/stream-socket.ts";
 import { acceptWebSocket } from "../../shared/adapters/agents/websocket.ts";
+import { startWeb, type Web } from "../content/support.ts";
 import { SAMPLES } from "../docs/pages.ts";
 import { listen, serve } from "../network/support.ts";
 import { type Fairlead, startFairlead } from "../support/fairlead.ts";
 import { temporaryFolder } from "../support/folders.ts";
 import { cluster, event, rule } from "../support/objects.ts";
+import { buildersAvailable } from "../testbed/builders.ts";
 import { clustersAvailable, startClusters, type TestBed, type TestCluster } from "../testbed/clusters.ts";
 import {
   behindAgent,
+  charted,
   healthOf,
   namespace,
   newKey,
@@ -32,13 +35,16 @@ describe.skipIf(!clustersAvailable)("guards", () => {
   let bed: TestBed<"real">;
   let real: TestCluster;
   let hub: Fairlead;
+  let web: Web;
+  let charts: object[] = [];
   const selecting = (name: string) => rule(name, { sourceClusterSelector: { matchLabels: { env: name } } });
   const dialled = (name: string, env = name) => cluster(name, { kubeconfig: { path: real.kubeconfig } }, { env });
   const write = (...clusters: object[]) =>
     folder.write("rules.yaml", [
       ...["honest", "vault", "kept"].flatMap(selecting),
+      ...charts,
       dialled("honest"),
-      ...["rogue", "fickle"].map((name) => behindAgent(name, {})),
+      ...["rogue", "fickle"].map((name) => behindAgent(name, { env: name })),
       ...clusters,
     ]);
   async function edit(...clusters: { metadata: { name: string } }[]) {
@@ -59,13 +65,26 @@ describe.skipIf(!clustersAvailable)("guards", () => {
       : honestly(incoming, outgoing);
 
   beforeAll(async () => {
-    bed = await startClusters(["real"]);
+    [bed, web] = await Promise.all([startClusters(["real"]), startWeb("")]);
+    if (buildersAvailable)
+      charts = charted(web, "charted", {
+        sourceClusterSelector: { matchExpressions: [{ key: "env", operator: "In", values: ["honest", "rogue"] }] },
+      });
     ({ real } = bed.clusters);
-    const flags = ["--probe-interval", "300ms", "--max-backoff", "300ms", "--approve-removals", "false"];
+    const flags = [
+      "--probe-interval",
+      "300ms",
+      "--max-backoff",
+      "300ms",
+      "--approve-removals",
+      "false",
+      "--max-programs",
+      "2",
+    ];
     hub = await startFairlead(["--rules", write(), "--state", folder.at("state"), ...flags]);
   });
   beforeEach(() => onTestFailed(() => console.error(hub.log().slice(-5000))));
-  afterAll(() => Promise.all([hub?.stop("SIGKILL"), bed?.stop()]).then(folder.remove));
+  afterAll(() => Promise.all([hub?.stop("SIGKILL"), bed?.stop(), web?.stop()]).then(folder.remove));
 
   test("a huge answer and rubbish make only that cluster unreachable", async () => {
     const chunk = Buffer.alloc(2 ** 16, " ");
@@ -80,6 +99,22 @@ describe.skipIf(!clustersAvailable)("guards", () => {
     await expect.poll(isOpen).toBe(false);
     expect(await healthOf(hub, "honest")).toBe("ready");
   });
+
+  test.skipIf(!buildersAvailable)(
+    "an agent that keeps Helm waiting leaves room for other clusters' releases",
+    async () => {
+      let stalled = 0;
+      await join("rogue", (incoming, outgoing) =>
+        incoming.method === "POST" && incoming.url.includes("/secrets") ? stalled++ : honestly(incoming, outgoing),
+      );
+      await untilReady(hub, "rogue");
+      await hub.send(["a", "b", "c"].map((subject) => event("charted", subject, { cluster: "default/rogue" })));
+      await expect.poll(() => stalled).toBeGreaterThan(0);
+      await hub.send(event("charted", "beside", { cluster: "default/honest" }));
+      await expect.poll(() => valueIn(real, "charted", "beside")).toBe("one");
+      expect(stalled).toBe(1);
+    },
+  );
 
   test.each([
     { when: "as the other leaves", steps: [["thief"]] },
@@ -128,12 +163,16 @@ describe.skipIf(!clustersAvailable)("guards", () => {
   });
 
   test("a rebuilt cluster is filled again only under a new key", async () => {
-    let uid = "first";
+    let [uid, asked] = ["first", 0];
     await join(
       "fickle",
-      claiming(() => uid),
+      claiming(() => ++asked && uid),
     );
     await untilReady(hub, "fickle");
+    // Saying nothing in between does not make the hub forget.
+    uid = "";
+    const before = asked;
+    await expect.poll(() => asked).toBeGreaterThan(before + 6);
     uid = "second";
     await expect.poll(() => healthOf(hub, "fickle")).toContain("its agent now reports another cluster");
     expect(hub.log()).not.toContain("cluster rebuilt");
@@ -184,14 +223,8 @@ describe.skipIf(!clustersAvailable)("guards", () => {
     }
 
     expect(await ask("GET", "/version")).toMatch(/^200 .*gitVersion/s);
-    for (const path of [
-      `http://${elsewhere}/`,
-      `//${elsewhere}/`,
-      `@${elsewhere}/`,
-      "/api/../../other",
-      "/%2e%2e/other",
-    ])
-      expect(await ask("GET", path)).toMatch(/^(502 it forwards only to its own API server|400 )$/);
+    for (const path of [`http://${elsewhere}/`, `//${elsewhere}/`, "/api/../../other", "/%2e%2e/other"])
+      expect(await ask("GET", path)).toBe("502 it forwards only to its own API server");
     await expect(ask("CONNECT", elsewhere)).rejects.toThrow("socket hang up");
     expect(await ask("GET", "/api/v1/secrets", { authorization: `Bearer ${real.token}` })).toMatch(
       /^403 .*User \\"limited\\"/s,

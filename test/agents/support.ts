@@ -5,10 +5,12 @@ import { performServerHandshake } from "node:http2";
 import { request } from "node:https";
 import { pipeline } from "node:stream";
 import { expect, onTestFinished } from "vitest";
+import { stringify } from "yaml";
 import { StreamSocket } from "../../shared/adapters/agents/stream-socket.ts";
 import { dialWebSocket } from "../../shared/adapters/agents/websocket.ts";
+import { archive, type Web } from "../content/support.ts";
 import { type Fairlead, launch } from "../support/fairlead.ts";
-import { cluster } from "../support/objects.ts";
+import { cluster, plainConfigMap, source, trigger } from "../support/objects.ts";
 import type { TestCluster } from "../testbed/clusters.ts";
 
 type Hub = Pick<Fairlead, "api" | "url">;
@@ -84,3 +86,24 @@ export const valueIn = async (server: TestCluster, namespace: string, name: stri
   (await server.get("v1", "ConfigMap", namespace, name))?.data?.value;
 
 export const namespace = (name: string) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
+
+/** A rule that installs a release for each subject, whose ConfigMap has the event's value. It also serves the chart. */
+export function charted(web: Web, name: string, spec = {}) {
+  const files = {
+    "app/Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\n",
+    "app/templates/all.yaml": plainConfigMap(name, "{{ .Release.Name }}", "{{ .Values.value }}"),
+  };
+  const entries = { app: [{ apiVersion: "v2", name: "app", version: "1.0.0", urls: ["app.tgz"] }] };
+  web.files.set(`/${name}/app.tgz`, archive(files, ["app"]));
+  web.files.set(`/${name}/index.yaml`, stringify({ apiVersion: "v1", entries }));
+  const chart = {
+    repositoryURL: `${web.url}/${name}`,
+    repositoryName: "local",
+    chartName: "local/app",
+    chartVersion: "1.0.0",
+    releaseName: "{{ .CloudEvent.subject }}",
+    releaseNamespace: name,
+    values: "value: {{ .CloudEvent.data.value }}",
+  };
+  return [source(name), trigger(name, { policyRefs: [], helmCharts: [chart], ...spec })];
+}

@@ -8,12 +8,13 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFailed, onTestFinished, test, vi } from "vitest";
 import { remoteOperations } from "../../shared/adapters/http/client.ts";
 import { RESERVE_MS } from "../../shared/adapters/lambda/handler.ts";
+import { behindAgent, newKey, passOn, standIn, untilReady, valueIn } from "../agents/support.ts";
 import { openConsole } from "../console/support.ts";
 import { askAbout, LEAK, listener, post as postToHook, SECRETS, SIGNERS, webhook } from "../hooks/support.ts";
 import { notification } from "../notifications/documents.ts";
 import { SIGNING_SECRET, startReceiver } from "../notifications/receiver.ts";
 import { storedSecret } from "../stored-secret/support.ts";
-import { fairlead } from "../support/fairlead.ts";
+import { fairlead, startFairlead } from "../support/fairlead.ts";
 import { reference, temporaryFolder } from "../support/folders.ts";
 import { cluster, event, rule, source, template, trigger } from "../support/objects.ts";
 import { awsError, startAws, type TestAws } from "../testbed/aws.ts";
@@ -21,7 +22,7 @@ import { browserAvailable, startBrowser } from "../testbed/browser.ts";
 import type { Loose } from "../testbed/client.ts";
 import { clustersAvailable, startClusters, type TestBed, type TestCluster } from "../testbed/clusters.ts";
 import { startRecorder } from "../testbed/recorder.ts";
-import { startAgent } from "./support/agent.ts";
+import { startAgent, stateVariables } from "./support/agent.ts";
 import { chooseFlows } from "./support/flows.ts";
 import { lambdaAvailable } from "./support/instance.ts";
 import { buildPackage, FUNCTIONS, type Package } from "./support/package.ts";
@@ -59,6 +60,10 @@ const EKS_CLUSTERS = [
     { eks: { name: "other", region: "us-east-1", roleArn: "arn:aws:iam::123456789012:role/other" } },
     {},
   ),
+];
+const REMOTE = [
+  behindAgent("remote", { remote: "yes" }),
+  ...rule("remote", { sourceClusterSelector: { matchLabels: { remote: "yes" } } }),
 ];
 /** It needs the very watch that the Secrets' flow already has. */
 const CENSUS = [
@@ -98,7 +103,7 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
       startClusters(["hub", "edge"], { controllers: true, audit: true }).then((started) => (bed = started)),
       (async () => {
         older = await build("older", []);
-        newer = await build("newer", [...EKS_CLUSTERS, ...CENSUS]);
+        newer = await build("newer", [...EKS_CLUSTERS, ...CENSUS, ...REMOTE]);
       })(),
     ]);
     ({ hub, edge } = bed.clusters);
@@ -563,6 +568,21 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("the packaged functions"
     expect((await api().status()).clusters).toContainEqual(
       expect.objectContaining({ cluster: "default/hub", state: "ready" }),
     );
+  });
+
+  test("the functions reach a cluster through the process that holds its agent", async () => {
+    // With queues of its own, the process cannot take the functions' work.
+    const queues = ["--events-queue", await aws.createQueue(), "--deliveries-queue", await aws.createQueue()];
+    const rules = [...flows.rules, folder.at("newer.yaml")].flatMap((path) => ["--rules", path]);
+    const flags = [...rules, ...queues, "--table", stack.output("TableName")];
+    const holder = await startFairlead(flags, { env: stateVariables(aws, stack) });
+    onTestFinished(() => holder.stop("SIGKILL").then(() => {}));
+    const { token } = await api().joinToken("remote", 60_000);
+    await standIn(holder, { name: "remote", key: newKey(), token }, (...exchange) => passOn(edge, ...exchange));
+    await untilReady(holder, "remote");
+    await handle(event("remote", "relayed"));
+    expect(await valueIn(edge, "remote", "relayed")).toBe("one");
+    expect(stack.logs()).toMatch(/"subject":"relayed".*"msg":"delivered"/);
   });
 
   test("every function has read only variables that the template sets, and none has scanned", () => {

@@ -82,6 +82,7 @@ export function acceptWebSocket(
 /** Any byte counts as a sign of life, since on a slow line a ping waits behind the data. */
 function streamOf(webSocket: WebSocket, socket: Socket, purpose: Purpose, ping: () => void): Duplex {
   const send = (bytes: Buffer, done: (error?: Error | null) => void): void => {
+    if (webSocket.readyState !== WebSocket.OPEN) return void done(new Error("the connection was closed"));
     for (let at = 0; at === 0 || at < bytes.length; at += MOST_MESSAGE_BYTES) {
       const end = at + MOST_MESSAGE_BYTES;
       webSocket.send(bytes.subarray(at, end), end >= bytes.length ? done : undefined);

@@ -104,7 +104,7 @@ async function examine(
   try {
     const api = (await ctx.connections.get(ctx, revision, cluster)).api as ClusterApi;
     const { version, ...answer } = (await askBriefly(ctx, api, previous)) ?? (await askInFull(ctx, api));
-    if (answer.sighting && hasOutlivedItsCluster(previous?.seen?.as, answer.sighting))
+    if (answer.sighting && (await hasOutlivedItsCluster(ctx, cluster.key, previous?.seen?.as, answer.sighting)))
       throw new ClusterError("Unreachable", REBUILT_BEHIND_AGENT);
     const unready = knownVersion ? undefined : await firstFailure(ctx, api, cluster, "readinessChecks");
     if (unready) return { state: "not-ready", reason: unready, answer };

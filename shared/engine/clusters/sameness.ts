@@ -1,5 +1,7 @@
 import { isAgentServer } from "../../model/agent.ts";
 import type { Sighting } from "../../model/cluster.ts";
+import type { Context } from "../context.ts";
+import { KEYS } from "../store/tables.ts";
 
 type Identity = Pick<Sighting, "uid" | "server">;
 
@@ -12,6 +14,14 @@ export function isOneCluster(a: Identity, b: Identity): boolean {
 }
 
 /** A key lives in its cluster and goes with it. An agent outside the cluster, or a restored Secret, would keep the key alive. */
-export function hasOutlivedItsCluster(known: Identity | undefined, now: Identity): boolean {
-  return isAgentServer(now.server) && known?.server === now.server && known.uid !== now.uid;
+export async function hasOutlivedItsCluster(
+  ctx: Context,
+  key: string,
+  last: Identity | undefined,
+  now: Identity,
+): Promise<boolean> {
+  if (!isAgentServer(now.server)) return false;
+  // The last probe may have got no identity.
+  const known = last ?? (await ctx.tables.clusterRecords.get(KEYS.clusterRecord(key)))?.value.identity;
+  return known?.server === now.server && known.uid !== now.uid;
 }

@@ -20,6 +20,8 @@ export interface Holding {
   cluster: string;
   holders: Holder[];
   leftAt: number;
+  /** The last connection ended because its replica stopped. */
+  dropped: boolean;
 }
 
 export const AGENT_PARTITIONS = { agentKeys: "agent-key", holdings: "holding" } as const;

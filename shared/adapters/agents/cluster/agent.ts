@@ -28,7 +28,7 @@ export interface AgentOptions {
 }
 
 /** The pause doubles from the first to the longest. Each is cut short at random, so that a fleet does not return at once. */
-const PAUSE_MS = { first: 200, longest: 8000 };
+const PAUSE_MS = { first: 200, longest: 5000 };
 /** A connection that ends sooner does not shorten the pause. */
 const STEADY_MS = 1000;
 const DIAL_MS = 20_000;
@@ -40,6 +40,8 @@ export class HubAgent {
   readonly #dialler: http.Agent;
   #key: string | undefined;
   #revokedKey: string | undefined;
+  /** The hub has refused the key, so the Secret may have a newer one. */
+  #doubtsKey = false;
 
   constructor(options: AgentOptions) {
     this.#options = options;
@@ -76,7 +78,8 @@ export class HubAgent {
   /** The key is in its Secret before the hub sees it, so that no crash leaves the hub with a key that nobody has. */
   async #dial(stop: AbortSignal): Promise<Duplex> {
     const { hub, cluster, tokenFile } = this.#options;
-    const key = await this.#readKey(stop);
+    const key = (this.#doubtsKey ? undefined : this.#key) ?? (await this.#readKey(stop));
+    this.#doubtsKey = false;
     const token = tokenFile === undefined ? undefined : await readToken(tokenFile);
     const headers = {
       authorization: `Bearer ${key}`,
@@ -95,6 +98,7 @@ export class HubAgent {
       });
     } catch (error) {
       const code = error instanceof UpgradeRefused && error.code;
+      this.#doubtsKey = code === "Unauthorized" || code === "RevokedKey";
       if (code === "RevokedKey") this.#revokedKey = key;
       // A token file matters only to an agent whose key is unknown.
       throw code === "Unauthorized" && token instanceof Error

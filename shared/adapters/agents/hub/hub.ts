@@ -3,7 +3,7 @@ import { type IncomingMessage, STATUS_CODES } from "node:http";
 import { connect } from "node:http2";
 import type { Duplex } from "node:stream";
 import { forEach, sleep } from "../../../helpers/concurrency.ts";
-import type { AgentClaim, AgentRefusal, AgentRegistry } from "../../../model/agent.ts";
+import type { AgentClaim, AgentRefusal, AgentRegistry, HolderState } from "../../../model/agent.ts";
 import { messageOf } from "../../../model/problem.ts";
 import type { Log } from "../../../model/telemetry.ts";
 import {
@@ -98,9 +98,8 @@ export class Hub {
   }
 
   #hold({ cluster, keyId }: Pick<Tunnel, "cluster" | "keyId">, stream: Duplex): void {
-    const { registry, tunnels, log } = this.#options;
+    const { tunnels, log } = this.#options;
     const session = connect("http://agent", { ...HTTP2_OPTIONS, createConnection: () => stream });
-    const isHeld = (): boolean => tunnels.of(cluster).length > 0;
     const tunnel: Tunnel = {
       cluster,
       keyId,
@@ -111,7 +110,7 @@ export class Hub {
         session.destroy();
         stream.destroy();
         log.info({ cluster, cause }, "agent disconnected");
-        if (!isHeld()) this.#track(registry.noteDisconnected(cluster, tunnels.holder, isHeld));
+        this.#track(this.#noteIfGone(cluster));
       },
     };
     const closed = (error?: unknown): void => tunnel.close(error ? messageOf(error) : "the connection was closed");
@@ -132,9 +131,15 @@ export class Hub {
     const { registry, tunnels } = this.#options;
     const key = await registry.keyOf(tunnel.cluster);
     if (!("keyId" in key) || key.keyId !== tunnel.keyId) return tunnel.close("its key has ended");
-    const isHeld = (): boolean => tunnels.of(tunnel.cluster).length > 0;
     await registry.noteConnected(tunnel.cluster, tunnels.holder);
-    if (!isHeld()) await registry.noteDisconnected(tunnel.cluster, tunnels.holder, isHeld);
+    await this.#noteIfGone(tunnel.cluster);
+  }
+
+  async #noteIfGone(cluster: string): Promise<void> {
+    const { registry, tunnels } = this.#options;
+    const stateNow = (): HolderState =>
+      tunnels.of(cluster).length > 0 ? "holding" : this.#closing.signal.aborted ? "stopping" : "left alone";
+    if (stateNow() !== "holding") await registry.noteDisconnected(cluster, tunnels.holder, stateNow);
   }
 
   async #keepAuditing(): Promise<void> {
