@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
+import pg from "pg";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { migrate } from "../../shared/adapters/postgres/migrate.ts";
 import { PostgresQueue } from "../../shared/adapters/postgres/queue.ts";
@@ -171,6 +172,43 @@ describe.skipIf(!postgresAvailable)("PostgreSQL", () => {
     });
     await expect(queue.send([{ body: "lost", group: "g" }])).rejects.toThrow("lost");
     await expect.poll(async () => bodies(await within(queue, 100))).toEqual(["lost"]);
+  });
+
+  test("a key that the server refuses fails no other call", async () => {
+    const { db, presence } = await connect(await server.createDatabase());
+    const store = new PostgresStore(db, presence, Date.now);
+    const rows = ["\0", "plain"].map((id) => ({ partition: "p", id, value: Buffer.of(1) }));
+    for (const call of [(row) => store.put(row, null), (row) => store.get(row)])
+      expect(await Promise.allSettled(rows.map(call))).toMatchObject([{}, { value: expect.anything() }]);
+  });
+
+  test("a call that waits for a lock ends at the server too, and so keeps no connection", async () => {
+    const url = await server.createDatabase();
+    const { db, presence } = await connect(url);
+    const locker = new pg.Client(url);
+    await locker.connect();
+    onTestFinished(() => locker.end());
+    await locker.query("BEGIN; LOCK fairlead_records, fairlead_messages, fairlead_replicas");
+    const store = new PostgresStore(db, presence, Date.now);
+    const key = { partition: "p", id: "a" };
+    await Promise.allSettled([
+      store.get(key),
+      store.delete(key, "*"),
+      new PostgresQueue(db, presence, "test", PLACES).send([{ body: "b", group: "g" }]),
+      presence.join(),
+    ]);
+    const waiting = "SELECT FROM pg_locks WHERE NOT granted AND pid <> pg_backend_pid()";
+    const left = await sql(url, waiting);
+    await locker.query("ROLLBACK");
+    expect(left).toEqual([]);
+  });
+
+  test("no two replicas share a number after the database has gone back in time", async () => {
+    const { url, all } = await replicas(1, 3_600_000);
+    await sql(url, "TRUNCATE fairlead_replicas RESTART IDENTITY");
+    all.push(await replica(url, 3_600_000));
+    const beat = () => sql(url, "SELECT fairlead_announce('replicas', '')");
+    await expect.poll(() => beat().then(() => all.map(({ presence }) => presence.id).sort())).toEqual([1, 2]);
   });
 
   test("each due row and each cluster belongs to one replica, and only those of a replica that leaves move", async () => {

@@ -1,4 +1,6 @@
+import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { hashOfText } from "../../model/hash.ts";
 import { messageOf } from "../../model/problem.ts";
 import type { Replicas } from "../../model/replicas.ts";
@@ -9,6 +11,8 @@ import type { DatabaseTime } from "./time.ts";
 /** With the next heartbeat of another replica, the work of one that is killed moves within 12 s. */
 export const LEASE_MS = 10_000;
 const BEATS_A_LEASE = 5;
+/** How long a process that stops waits for the database to hear of it. */
+const LEAVE_MS = 2000;
 /** As many as `fairlead_due` deals the rows out to. */
 const SLOTS = 256;
 
@@ -31,6 +35,8 @@ export class Presence extends EventEmitter<{ beat: []; division: []; lapse: [] }
   slots: number[] | undefined;
   /** Why the last heartbeat failed. */
   outage: string | undefined;
+  /** Finds its row. The number would not do, since a database that goes back in time gives numbers out again. */
+  readonly #process = randomUUID();
   readonly #db: Database;
   readonly #time: DatabaseTime;
   readonly #leaseMs: number;
@@ -76,19 +82,17 @@ export class Presence extends EventEmitter<{ beat: []; division: []; lapse: [] }
     clearInterval(this.#timer);
     this.#timer = undefined;
     this.#leasedUntil = 0;
-    const remove = `WITH gone AS (DELETE FROM fairlead_replicas WHERE id = $1) SELECT fairlead_announce('replicas', '')`;
+    const remove = `WITH gone AS (DELETE FROM fairlead_replicas WHERE process = $1) SELECT fairlead_announce('replicas', '')`;
     // A heartbeat that is under way would otherwise find the row gone, and make a new one.
-    await this.#beats
-      .add()
-      .then(() => this.#db.query(remove, [this.id]))
-      .catch(() => {});
+    const left = this.#beats.add().then(() => this.#db.query(remove, [this.#process]));
+    await Promise.race([left.catch(() => {}), sleep(LEAVE_MS, undefined, { ref: false })]);
   }
 
   async #beat(): Promise<void> {
     if (!this.#timer) return;
     const asked = performance.now();
     const { me, living } = await this.#time.learnFrom(() =>
-      this.#db.value<Beat>("SELECT fairlead_beat($1, $2)", [this.id, this.#leaseMs]),
+      this.#db.value<Beat>("SELECT fairlead_beat($1, $2)", [this.#process, this.#leaseMs]),
     );
     const [before, hasLapsed] = [this.division, this.id !== 0 && this.id !== me];
     Object.assign(this, { id: me, living, outage: undefined });

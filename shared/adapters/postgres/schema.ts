@@ -1,8 +1,13 @@
 // The tables, and the functions that work on a whole batch in one round trip. Times are milliseconds since 1970.
 // A released migration never changes. A further one keeps the functions that the release before it calls.
 
+/**
+ * Shorter than a client waits. The server does not notice a client that has given up, so each further attempt would add a
+ * connection that waits for the same lock, until the server had none left.
+ */
+const PLPGSQL = "LANGUAGE plpgsql SET lock_timeout = '5s'";
 /** A function keeps the plan that it made first, when the tables were empty and a scan of them was cheapest. */
-const BY_INDEX = "LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off";
+const BY_INDEX = `${PLPGSQL} SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off`;
 
 const COMMON = `
   CREATE FUNCTION fairlead_now() RETURNS double precision LANGUAGE sql AS $$
@@ -72,13 +77,16 @@ const RECORDS = `
   END $$;`;
 
 const REPLICAS = `
-  CREATE TABLE fairlead_replicas (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, until double precision NOT NULL);
+  CREATE TABLE fairlead_replicas (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, process uuid NOT NULL UNIQUE, until double precision NOT NULL);
 
   -- A replica lives for as long as it has a row. One whose row is gone gets a new number.
-  CREATE FUNCTION fairlead_beat(me bigint, lease_ms integer) RETURNS json LANGUAGE plpgsql AS $$ BEGIN
-    UPDATE fairlead_replicas SET until = fairlead_now() + lease_ms WHERE id = me;
+  CREATE FUNCTION fairlead_beat(caller uuid, lease_ms integer) RETURNS json ${PLPGSQL} AS $$
+  DECLARE me bigint;
+  BEGIN
+    UPDATE fairlead_replicas SET until = fairlead_now() + lease_ms WHERE process = caller RETURNING id INTO me;
     IF NOT FOUND THEN
-      INSERT INTO fairlead_replicas (until) VALUES (fairlead_now() + lease_ms) RETURNING id INTO me;
+      INSERT INTO fairlead_replicas (process, until) VALUES (caller, fairlead_now() + lease_ms) RETURNING id INTO me;
       PERFORM fairlead_announce('replicas', '');
     END IF;
     -- No replica could renew its lease while the database was down.

@@ -28,6 +28,7 @@ const alive = (now: string): string => `coalesce(expires_at > ${now}, true)`;
 const PAGE = 100;
 const BATCH_CALLS = 256;
 const BATCH_BYTES = 4 * 2 ** 20;
+const PLAIN_KEY = /^[ -~]{0,512}$/;
 
 const SQL = {
   list: `SELECT ${COLUMNS} FROM fairlead_records WHERE partition = $1 AND id >= $2 AND id < $3 AND ${alive("$4")}
@@ -65,7 +66,7 @@ export class PostgresStore implements Store {
   }
 
   get(key: Key): Promise<Row | undefined> {
-    return this.#reads.add(key);
+    return isPlain(key) ? this.#reads.add(key) : this.#read([key]).then(([row]) => row);
   }
 
   async put(
@@ -74,15 +75,19 @@ export class PostgresStore implements Store {
   ): Promise<string | undefined> {
     const etag = randomUUID();
     const write = { verb: "put", partition, id, condition, etag, tag, dueAt, expiresAt, value } as const;
-    return (await this.#writes.add(write)) ? etag : undefined;
+    return (await this.#change(write)) ? etag : undefined;
   }
 
   reschedule({ partition, id }: Key, etag: string, { dueAt, expiresAt }: Schedule): Promise<boolean> {
-    return this.#writes.add({ verb: "reschedule", partition, id, condition: etag, dueAt, expiresAt });
+    return this.#change({ verb: "reschedule", partition, id, condition: etag, dueAt, expiresAt });
   }
 
   async delete({ partition, id }: Key, condition: string): Promise<boolean> {
-    return (await this.#writes.add({ verb: "delete", partition, id, condition })) || condition === ANY;
+    return (await this.#change({ verb: "delete", partition, id, condition })) || condition === ANY;
+  }
+
+  #change(write: Write): Promise<boolean> {
+    return isPlain(write) ? this.#writes.add(write) : this.#write([write]).then(([held]) => held === true);
   }
 
   async #read(keys: Key[]): Promise<(Row | undefined)[]> {
@@ -161,6 +166,11 @@ export class PostgresStore implements Store {
   outage(): string | undefined {
     return this.#presence.outage;
   }
+}
+
+/** The server may refuse any other key, such as a NUL in an id that a request names. That must not fail a whole batch. */
+function isPlain({ partition, id }: Key): boolean {
+  return PLAIN_KEY.test(partition) && PLAIN_KEY.test(id);
 }
 
 function rowOf(partition: string, [id, etag, value, tag, dueAt, expiresAt]: Columns): Row {
