@@ -48,7 +48,7 @@ export function withStateOptions(command: Command): Command {
 export function stateOpener(command: Command, options: StateOptions): () => Promise<State> {
   const { table, eventsQueue, deliveriesQueue, inboxQueue, storeKeySecret } = options;
   const storeKey = process.env.FAIRLEAD_STORE_KEY;
-  if (options.database !== undefined) return postgresOpener(command, options.database, storeKey);
+  if (options.database !== undefined) return postgresOpener(command, options.database.trim(), storeKey);
   if ([table, eventsQueue, deliveriesQueue, inboxQueue, storeKeySecret].every((value) => value === undefined)) {
     return async () =>
       (await import("../shared/system/state.ts")).openLocalState(options.state, storeKey, settingsOf(command));
@@ -69,12 +69,29 @@ export function stateOpener(command: Command, options: StateOptions): () => Prom
   };
 }
 
+function isDatabaseUrl(text: string): boolean {
+  try {
+    decodeURIComponent(text);
+    // The URL of a Unix socket may have a user and no host.
+    const { username, pathname, search, hash } = new URL(text.replace("@/", "@localhost/"));
+    // A password that a / ? or # has cut short would pass for a port and a database's name, which errors show.
+    const isCut = hash !== "" || pathname.includes("@") || (!username && !pathname && search.includes("@"));
+    return /^postgres(ql)?:\/\//.test(text) && !isCut;
+  } catch {
+    return false;
+  }
+}
+
 function postgresOpener(command: Command, url: string, storeKey: string | undefined): () => Promise<State> {
   // An option's own parser would print the URL, and so its password.
-  if (!/^postgres(ql)?:\/\//.test(url) || !URL.canParse(url))
-    command.error("error: --database must be a URL, such as postgres://USER:PASSWORD@HOST:5432/NAME");
+  if (!isDatabaseUrl(url)) {
+    command.error(
+      "error: --database must be a URL, such as postgres://USER:PASSWORD@HOST:5432/NAME. " +
+        "In the password, write % as %25, / as %2F, ? as %3F and # as %23, or give it in PGPASSWORD",
+    );
+  }
   if (!storeKey)
     command.error("error: replicas must share the store's key: set FAIRLEAD_STORE_KEY (openssl rand -base64 32)");
   return async () =>
-    (await import("../shared/system/postgres.ts")).openPostgresState(url.trim(), storeKey, settingsOf(command));
+    (await import("../shared/system/postgres.ts")).openPostgresState(url, storeKey, settingsOf(command));
 }

@@ -70,6 +70,11 @@ async function withTransfer<Result>(
   const open = stateOpener(command, options);
   const { transferOn } = await import("../../shared/system/transfer.ts");
   const state = await open();
+  // Opening a database makes its tables, so a wrong name would give an empty backup.
+  if (options.database && command.name() === "export" && (await state.store.scan(undefined, 1)).rows.length === 0) {
+    await state.close();
+    throw new Error("there is no state in that database");
+  }
   const transfer = transferOn(state, settingsOf(command), process.env.FAIRLEAD_BACKUP_KEY || undefined);
   return work(transfer).finally(transfer.close);
 }

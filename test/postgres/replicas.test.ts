@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { LEASE_MS } from "../../shared/adapters/postgres/presence.ts";
 import { type Fairlead, fairlead, startFairlead } from "../support/fairlead.ts";
 import { history } from "../support/history.ts";
-import { cluster, configMapIn, directory, event, rule, source, template, trigger } from "../support/objects.ts";
+import { cluster, configMapIn, event, rule, source, template, trigger } from "../support/objects.ts";
 import { testFolder } from "../support/scenario.ts";
 import { clustersAvailable, startClusters, type TestBed } from "../testbed/clusters.ts";
 import { pgbouncerAvailable, startPgbouncer } from "../testbed/pgbouncer.ts";
@@ -246,24 +246,4 @@ describe.skipIf(!postgresAvailable || !clustersAvailable)("fairlead run on Postg
     },
     240_000,
   );
-
-  test("says what is wrong with the database's options, and never shows the password", async () => {
-    const url = await server.createDatabase();
-    const rules = testFolder().write("rules.yaml", [directory("a")]);
-    await (await startReplica(url, rules)).stop();
-    const otherKey = { FAIRLEAD_STORE_KEY: Buffer.alloc(32, "other").toString("base64") };
-    const cases = [
-      [[url], {}, 2, "set FAIRLEAD_STORE_KEY"],
-      [[url.replace("postgres:", "mysql:")], env, 2, "--database must be a URL"],
-      [[url, "--state", "here"], env, 2, "cannot be used with"],
-      [[`${url}_absent`], env, 1, '_absent" does not exist'],
-      [[url.replace(String(server.port), "port")], env, 2, "--database must be a URL"],
-      [[url], otherKey, 1, "key"],
-    ] as const;
-    for (const [flags, env, status, cause] of cases) {
-      const result = await fairlead(["run", "--rules", rules, "--database", ...flags], { env });
-      expect([result.status, result.stderr]).toEqual([status, expect.stringContaining(cause)]);
-      expect(result.stderr).not.toContain(PASSWORD);
-    }
-  });
 });

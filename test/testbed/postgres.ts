@@ -1,11 +1,13 @@
 // A real PostgreSQL on loopback, which syncs its commits as it would in production.
+// It offers TLS, and asks every user but "tests" for a password.
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import pg from "pg";
+import { issue } from "./certificates.ts";
 import { type Daemon, freePort, startDaemon } from "./processes.ts";
 import { findPrograms } from "./programs.ts";
 
@@ -45,7 +47,10 @@ export async function startPostgres() {
   const urlOf = (database: string) => `postgres://tests:${PASSWORD}@127.0.0.1:${port}/${database}`;
   const initdb = ["-D", data, "-U", "tests", "-A", "trust", "-N", "-E", "UTF8", "--locale=C"];
   await promisify(execFile)(...withoutRoot(programs.initdb, initdb));
-  const flags = ["-D", data, "-h", "127.0.0.1", "-p", String(port), "-k", ""];
+  writeFileSync(join(data, "pg_hba.conf"), "host all tests all trust\nhost all all all scram-sha-256\n");
+  const ca = issue(folder, "database-ca");
+  issue(data, "server", ca);
+  const flags = ["-D", data, "-h", "127.0.0.1", "-p", String(port), "-k", "", "-c", "ssl=on"];
   async function launch() {
     const launched = startDaemon(...withoutRoot(postgres, flags), join(folder, "log"));
     await launched.until(async () => (await sql(urlOf("postgres"), "SELECT 1")).length === 1);
@@ -63,6 +68,7 @@ export async function startPostgres() {
   }
   return {
     port,
+    caFile: ca.certFile,
     pid,
     crash,
     async start() {

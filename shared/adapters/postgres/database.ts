@@ -1,3 +1,4 @@
+import { Socket } from "node:net";
 import pg from "pg";
 import { sleep } from "../../helpers/concurrency.ts";
 import { messageOf } from "../../model/problem.ts";
@@ -8,6 +9,8 @@ const TIMEOUT_MS = 10_000;
 const CONNECTIONS = 8;
 const RELISTEN_MS = 1000;
 const CHANNEL = "fairlead";
+/** How `pg` says that the server asks for a password and there is none. */
+const NO_PASSWORD = /client password must be a/;
 
 /**
  * Each call is one statement and its own transaction, and no connection keeps a setting or a prepared statement. So a pooler
@@ -18,6 +21,7 @@ export class Database {
   /** For errors. The URL may hold a password. */
   readonly #name: string;
   readonly #pool: pg.Pool;
+  readonly #sockets = new Set<Socket>();
   readonly #closing = new AbortController();
   readonly #listeners = new Map<string, (detail: string) => void>();
   #listening: Promise<void> | undefined;
@@ -30,6 +34,7 @@ export class Database {
       query_timeout: TIMEOUT_MS,
       keepAlive: true,
       keepAliveInitialDelayMillis: TIMEOUT_MS,
+      stream: () => this.#newSocket(),
     };
     const { host, port, database } = new pg.Client(this.#config);
     this.#name = `the database ${database} at ${host}:${port}`;
@@ -42,7 +47,8 @@ export class Database {
     try {
       return (await this.#pool.query<Columns>({ text, values, rowMode: "array" })).rows;
     } catch (error) {
-      throw this.fault(messageOf(error instanceof AggregateError ? error.errors[0] : error));
+      const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+      throw this.fault(NO_PASSWORD.test(cause) ? "it asks for a password: put it in the URL or in PGPASSWORD" : cause);
     }
   }
 
@@ -61,32 +67,42 @@ export class Database {
     this.#listening ??= this.#listenUntilClosed();
   }
 
+  /** Calls that are under way fail. */
   async close(): Promise<void> {
     this.#closing.abort();
-    await Promise.all([this.#listening, this.#pool.end()]);
+    const ended = this.#pool.end();
+    // `pg` waits for the server to hang up, which a silent one never does, and leaves the socket of a failed login open.
+    for (const socket of this.#sockets) socket.destroy();
+    await Promise.all([this.#listening, ended]);
+  }
+
+  #newSocket(): Socket {
+    const socket: Socket = new Socket().once("close", () => this.#sockets.delete(socket));
+    this.#sockets.add(socket);
+    return socket;
   }
 
   async #listenUntilClosed(): Promise<void> {
     const { signal } = this.#closing;
     while (!signal.aborted) {
-      const client = new pg.Client(this.#config).on("notification", ({ payload = "" }) => {
-        const space = payload.indexOf(" ");
-        this.#listeners.get(payload.slice(0, space))?.(payload.slice(space + 1));
-      });
-      let hangUp = (): void => {};
-      await new Promise<void>((resolve) => {
-        hangUp = resolve;
-        signal.addEventListener("abort", hangUp);
-        client.on("error", hangUp).on("end", hangUp);
-        client
-          .connect()
-          .then(() => client.query(`LISTEN ${CHANNEL}`))
-          .catch(hangUp);
-      });
-      signal.removeEventListener("abort", hangUp);
-      // Saying goodbye would wait for a database that may be away.
-      client.connection.stream.destroy();
+      await this.#listenUntilCut().catch(() => {});
       await sleep(RELISTEN_MS, signal);
     }
+  }
+
+  async #listenUntilCut(): Promise<void> {
+    // This throws while a certificate file that the URL names is missing.
+    const client = new pg.Client(this.#config).on("notification", ({ payload = "" }) => {
+      const space = payload.indexOf(" ");
+      this.#listeners.get(payload.slice(0, space))?.(payload.slice(space + 1));
+    });
+    await new Promise((hangUp) => {
+      client.on("error", hangUp).on("end", () => hangUp(undefined));
+      client
+        .connect()
+        .then(() => client.query(`LISTEN ${CHANNEL}`))
+        .catch(hangUp);
+    });
+    client.connection.stream.destroy();
   }
 }

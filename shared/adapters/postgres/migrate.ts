@@ -8,7 +8,10 @@ export async function migrate(db: Database, migrations: readonly string[] = MIGR
   if (isolation !== "read committed")
     throw db.fault(`default_transaction_isolation is "${isolation}", and must be "read committed"`);
 
-  const isMade = await db.value<boolean>("SELECT to_regclass('fairlead_schema') IS NOT NULL");
+  // Tables further along the search path are another installation's.
+  const isMade = await db.value<boolean>(
+    "SELECT to_regclass(quote_ident(current_schema()) || '.fairlead_schema') IS NOT NULL",
+  );
   const version = isMade ? await db.value<number>("SELECT max(version) FROM fairlead_schema") : 0;
   if (version > migrations.length)
     throw db.fault(`its schema has version ${version}, which needs a newer fairlead than this one`);
