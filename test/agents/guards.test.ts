@@ -13,7 +13,7 @@ import { SAMPLES } from "../docs/pages.ts";
 import { listen, serve } from "../network/support.ts";
 import { type Fairlead, startFairlead } from "../support/fairlead.ts";
 import { temporaryFolder } from "../support/folders.ts";
-import { cluster, event, rule } from "../support/objects.ts";
+import { cluster, event, plainConfigMap, rule } from "../support/objects.ts";
 import { buildersAvailable } from "../testbed/builders.ts";
 import { clustersAvailable, startClusters, type TestBed, type TestCluster } from "../testbed/clusters.ts";
 import {
@@ -42,6 +42,10 @@ describe.skipIf(!clustersAvailable)("guards", () => {
   const write = (...clusters: object[]) =>
     folder.write("rules.yaml", [
       ...["honest", "vault", "kept"].flatMap(selecting),
+      ...rule("least", {
+        sourceClusterSelector: { matchLabels: { env: "least" } },
+        syncMode: "ContinuousWithDriftDetection",
+      }),
       ...charts,
       dialled("honest"),
       ...["rogue", "fickle"].map((name) => behindAgent(name, { env: name })),
@@ -231,5 +235,43 @@ describe.skipIf(!clustersAvailable)("guards", () => {
     );
     expect(await ask("GET", "/api/v1/secrets", { "impersonate-user": "admin" })).toMatch(/^403 .*cannot impersonate/s);
     expect(strays).toEqual([]);
+  });
+
+  test("after a mistyped and an expired token, an agent with the manual's rights delivers, repairs and withdraws", async () => {
+    const rbac = { apiVersion: "rbac.authorization.k8s.io/v1", metadata: { name: "least" } };
+    const rules = [
+      ...parse(SAMPLES.find((each) => each.page === "docs/agents.md" && each.text.startsWith("- ")).text),
+      { apiGroups: [""], resources: ["namespaces"], resourceNames: ["kube-system"], verbs: ["get", "list"] },
+      { apiGroups: [""], resources: ["namespaces"], verbs: ["get", "create", "patch"] },
+      { apiGroups: [""], resources: ["configmaps"], verbs: ["get", "list", "create", "patch", "delete", "watch"] },
+    ];
+    await real.apply({ ...rbac, kind: "ClusterRole", rules });
+    const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: "least" };
+    await real.apply({ ...rbac, kind: "ClusterRoleBinding", roleRef, subjects: [{ kind: "User", name: "limited" }] });
+    await edit(behindAgent("least", { env: "least" }));
+
+    const flags = [
+      "--hub",
+      `${hub.url}/`,
+      "--cluster",
+      "default/least",
+      "--token-file",
+      folder.write("token", "fairlead-join-"),
+    ];
+    const agent = startAgent([...flags, "--kubeconfig", real.writeKubeconfig({ user: "limited" })]);
+    onTestFinished(() => agent.stop("SIGKILL").then(() => {}));
+    await expect.poll(agent.log).toContain("does not hold a join token");
+    folder.write("token", await tokenFor(hub, "least", 1));
+    await expect.poll(agent.log).toContain('expired or for another"');
+    folder.write("token", await tokenFor(hub, "least"));
+    await untilReady(hub, "least");
+
+    const value = () => expect.poll(() => valueIn(real, "least", "a"));
+    await hub.send(event("least", "a"));
+    await value().toBe("one");
+    await real.apply(JSON.parse(plainConfigMap("least", "a", "drifted")));
+    await value().toBe("one");
+    await hub.send(event("least", "a", { type: "delete" }));
+    await value().toBeUndefined();
   });
 });

@@ -8,7 +8,7 @@ import type { KnownCluster } from "../catalog/clusters.ts";
 import type { Context } from "../context.ts";
 import { observe } from "../management/watches.ts";
 import type { Health } from "../store/records.ts";
-import { startSearches } from "../sweep/reclaim/search.ts";
+import { searchInTurn } from "../sweep/reclaim/search.ts";
 import { paceOf } from "./pace.ts";
 import { noteIdentity, noteRestore } from "./records.ts";
 
@@ -32,8 +32,10 @@ export async function recognise(
 ): Promise<Seen> {
   const before = previous?.seen;
   const objectUid = uidOf(cluster.object);
-  const seen = { at: ctx.now(), as: sighting, objectUid };
-  const isSame = sighting?.uid === before?.as?.uid;
+  // An agent that said who it is at every other probe would otherwise be new each time.
+  const remembered = cluster.access.type === "agent" ? before?.as : undefined;
+  const seen: Seen = { at: ctx.now(), as: sighting ?? remembered, objectUid };
+  const isSame = seen.as?.uid === before?.as?.uid;
   if (sighting && (!isSame || sighting.server !== before?.as?.server || objectUid !== before.objectUid)) {
     await noteIdentity(ctx, catalog, cluster.key, { uid: sighting.uid, server: sighting.server, objectUid });
     // The next catalog counts a rebuild, or knows the cluster for one that had left under another name.
@@ -41,13 +43,14 @@ export async function recognise(
   }
   if (!before) return seen;
 
-  const sign = isSame ? signOfRestore(before, seen) : undefined;
+  const sign = isSame ? (before.waitingSign ?? signOfRestore(before, seen)) : undefined;
   // No restore that is known explains this sign away, since a second one may have followed it.
-  if (sign) await noteRestore(ctx, cluster.key, sign, Infinity);
+  const isRestored = sign !== undefined && (await noteRestore(ctx, cluster.key, sign, Infinity));
+  if (sign && !isRestored) seen.waitingSign = sign;
   // A search finds the objects that have come back, and by them a restore that the versions do not show.
   const unseenMs = Math.max(LONG_UNSEEN_MS, 3 * paceOf(ctx, catalog, cluster.key).probeMs);
   const wasAway = previous.state === "unreachable" || seen.at - before.at > unseenMs;
-  if (sign || wasAway || (sighting && !isSame)) await startSearches(ctx, [cluster.key]);
+  if (isRestored || wasAway || (sighting && !isSame)) await searchInTurn(ctx, cluster.key);
   return seen;
 }
 

@@ -143,15 +143,28 @@ export function noteIdentity(
   });
 }
 
-/** Has every delivery to a cluster checked. An upheaval that is known, and later than `since`, explains the `sign`. */
-export async function noteRestore(ctx: Context, key: string, sign: string, since: number): Promise<void> {
+/** Each restore makes a new catalog for every cluster, and an agent can make up a sign whenever it is asked. */
+const BETWEEN_AGENT_RESTORES_MS = 5 * 60_000;
+
+/**
+ * Has every delivery to a cluster checked. An upheaval that is known, and later than `since`, explains the `sign`.
+ * Gives false if it is too soon for another restore of this cluster. The caller then has to bring the sign again.
+ */
+export async function noteRestore(ctx: Context, key: string, sign: string, since: number): Promise<boolean> {
+  let isTooSoon = false;
   await amend(ctx, key, (record) => {
+    isTooSoon = false;
     if (!record || record.changes.some(({ change, at }) => change !== "renamed" && at > since)) return undefined;
+    isTooSoon =
+      isAgentServer(record.identity?.server ?? "") &&
+      record.changes.some(({ change, at }) => change === "restored" && ctx.now() - at < BETWEEN_AGENT_RESTORES_MS);
+    if (isTooSoon) return undefined;
     const upheavals = { ...record.upheavals, restores: record.upheavals.restores + 1 };
     const message = `restored from a backup (${sign}): all its objects are checked`;
     return withChange(ctx, { ...record, upheavals }, "restored", message);
   });
-  await observe(ctx);
+  if (!isTooSoon) await observe(ctx);
+  return !isTooSoon;
 }
 
 /** What has happened to the catalog's clusters in the last 30 days. Each goes by its first key. */

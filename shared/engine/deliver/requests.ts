@@ -81,5 +81,5 @@ export async function wakeParked(ctx: Context, cluster: string, rule?: string): 
   await requestReconciles(ctx, requests());
   const search = await ctx.tables.searches.get(KEYS.search(cluster));
   if (search?.dueAt !== undefined && search.dueAt > ctx.now())
-    await ctx.tables.searches.reschedule(search, { dueAt: ctx.now() });
+    await ctx.tables.searches.reschedule(search, { dueAt: Math.max(ctx.now(), search.value.since) });
 }

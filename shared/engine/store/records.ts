@@ -517,6 +517,8 @@ export interface Search {
   /** The kinds that could not be listed, and whether one of them may yet answer. */
   unlisted: string[];
   again: boolean;
+  /** How many unknown objects the searches have taken on an agent's word, since an operator last asked for a search. */
+  taken?: number | undefined;
 }
 
 export interface Health {
@@ -530,7 +532,15 @@ export interface Health {
   failingSince?: number | undefined;
   down?: true | undefined;
   /** The last time that the cluster answered, and who it then said that it was. */
-  seen?: { at: number; as: Sighting | undefined; objectUid: string } | undefined;
+  seen?:
+    | {
+        at: number;
+        as: Sighting | undefined;
+        objectUid: string;
+        /** The sign of a restore that came too soon after another, and is acted on later. */
+        waitingSign?: string;
+      }
+    | undefined;
 }
 
 /** What AWS said, kept so that not every process has to ask. */

@@ -53,7 +53,10 @@ export async function readFeeds(
     textOf({ ref: BROKER_SECRET, object, origin: "cluster", locate: nowhere, locateKey: nowhere }),
     url,
   );
-  if (!url && access.type !== "inCluster") refuseLocalNames(found.feeds);
+  if (url || access.type === "inCluster") return found;
+  if (access.type === "agent" && found.feeds.length > 0)
+    throw needsUrl("a cluster with an agent may not choose the addresses that fairlead dials");
+  refuseLocalNames(found.feeds);
   return found;
 }
 
@@ -67,7 +70,10 @@ function textOf(secret: Document): string {
 /** From elsewhere, the name could reach the broker of fairlead's own cluster, whose events would count for this one. */
 function refuseLocalNames(feeds: Feed[]): void {
   const local = feeds.flatMap(({ servers }) => servers).find(({ host }) => CLUSTER_LOCAL.test(host));
-  if (!local) return;
+  if (local) throw needsUrl(`${local.host} is a name inside the cluster`);
+}
+
+function needsUrl(cause: string): BrokerError {
   const advice = `annotate the cluster with ${BROKER_URL_ANNOTATION}: the URL at which fairlead reaches that broker`;
-  throw new BrokerError("BrokerMisconfigured", `${local.host} is a name inside the cluster; ${advice}`);
+  return new BrokerError("BrokerMisconfigured", `${cause}; ${advice}`);
 }

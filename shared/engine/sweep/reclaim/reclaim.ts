@@ -12,6 +12,7 @@ import { notHeldElsewhere } from "../../deliver/found.ts";
 import { isAdoptedId, noteAdopted } from "../../evaluate/locate.ts";
 import type { Delivery, DeliveryRef, Instance, Search } from "../../store/records.ts";
 import { clusterPrefix, KEYS } from "../../store/tables.ts";
+import { mayNoteStray, withinAllowance } from "./allowance.ts";
 import { addToInventory, amendInstance, foundLine, keeping, keptInstance, notIn } from "./keep.ts";
 
 const SAMPLE = 5;
@@ -55,6 +56,7 @@ export async function reclaim(ctx: Context, catalog: Catalog, search: Search, ob
     if (nameless && !search.rules.includes(ref.rule)) search.rules.push(ref.rule);
   });
   for (const [rule, object] of strays.values()) {
+    if (!mayNoteStray(catalog, search, rule, object)) continue;
     const stray = search.strays.find((each) => each.rule === rule);
     if (!stray) search.strays.push({ rule, objects: 1, sample: [object] });
     else if (stray.objects++ < SAMPLE) stray.sample.push(object);
@@ -100,10 +102,11 @@ async function reclaimFor(
 ): Promise<boolean> {
   const { rule, instance: id, cluster } = ref;
   const delivery = (await ctx.tables.deliveries.get(KEYS.delivery(ref)))?.value;
-  let inventory = notIn(
+  const unknown = notIn(
     delivery?.inventory,
     found.map(({ line }) => line),
   );
+  let inventory = withinAllowance(ctx, catalog, search, unknown);
   const restoredAt = (await ctx.controls.get()).restored?.at ?? 0;
   if (isAdoptedId(id)) await noteAdopted(ctx, rule);
 
@@ -126,7 +129,8 @@ async function reclaimFor(
   // A record that is newer than the listing, or out of a backup, differs from the cluster for reasons of its own.
   if (delivery && delivery.updatedAt > restoredAt && delivery.updatedAt < search.since) {
     const sign = signOfRestore(delivery, found, inventory);
-    if (sign) await noteRestore(ctx, cluster, textWithoutHidden(sign, delivery.hidden), delivery.updatedAt);
+    if (sign && !(await noteRestore(ctx, cluster, textWithoutHidden(sign, delivery.hidden), delivery.updatedAt)))
+      search.again = true;
   }
   if (inventory.length > 0) {
     await addToInventory(ctx, instance, cluster, inventory);

@@ -9,7 +9,7 @@ import type { Context } from "../../context.ts";
 import { backOff, HOUR_MS } from "../../settings.ts";
 import type { Search } from "../../store/records.ts";
 import type { Stored } from "../../store/table.ts";
-import { PARTITIONS } from "../../store/tables.ts";
+import { KEYS, PARTITIONS, type Tables } from "../../store/tables.ts";
 import { reclaim } from "./reclaim.ts";
 import { survey } from "./survey.ts";
 import { dropVanished } from "./vanished.ts";
@@ -21,8 +21,8 @@ const STEP_MS = 10_000;
 /** For how long a search is repeated because a kind did not answer. An aggregated API may be broken for good. */
 const PERSIST_MS = HOUR_MS;
 
-function fresh(cluster: string, since: number): Search {
-  return { cluster, since, listed: false, rules: [], strays: [], unlisted: [], again: false };
+function fresh(cluster: string, since: number, taken?: number): Search {
+  return { cluster, since, listed: false, rules: [], strays: [], unlisted: [], again: false, taken };
 }
 
 export function startSearches(ctx: Context, clusters: string[]): Promise<void> {
@@ -30,6 +30,23 @@ export function startSearches(ctx: Context, clusters: string[]): Promise<void> {
   return forEach(clusters.entries(), ([index, cluster]) =>
     ctx.tables.searches.set(fresh(cluster, now), { dueAt: now + Math.floor(index / STARTS_A_SECOND) * 1000 }),
   );
+}
+
+/** The second in which this process last gave a search its turn, and how many turns that second has. */
+const lastTurns = new WeakMap<Tables, { at: number; count: number }>();
+
+/** For clusters that come one by one, and may be a whole fleet. The search does not begin before its `since`. */
+export async function searchInTurn(ctx: Context, cluster: string): Promise<void> {
+  const earlier = (await ctx.tables.searches.get(KEYS.search(cluster)))?.value;
+  const now = ctx.now();
+  // A cluster that comes and goes keeps the turn that it has.
+  if (earlier && earlier.since > now) return;
+  let turn = lastTurns.get(ctx.tables);
+  if (!turn || turn.at + 1000 <= now) turn = { at: now, count: 0 };
+  else if (turn.count >= STARTS_A_SECOND) turn = { at: turn.at + 1000, count: 0 };
+  lastTurns.set(ctx.tables, { at: turn.at, count: turn.count + 1 });
+  const dueAt = Math.max(now, turn.at);
+  await ctx.tables.searches.update(KEYS.search(cluster), (search) => [fresh(cluster, dueAt, search?.taken), { dueAt }]);
 }
 
 /** Searches the clusters that this store has not met, and those with objects of a rule that has now appeared. */
@@ -54,14 +71,23 @@ export async function continueSearch(ctx: Context, stored: Stored<Search>): Prom
   try {
     if (!(await ctx.controls.get()).restoring) {
       if (!(await step(ctx, catalog, search))) dueAt = ctx.now();
-      else if (search.again && ctx.now() - since < PERSIST_MS) search = fresh(cluster, since);
+      else if (search.again && ctx.now() - since < PERSIST_MS) search = fresh(cluster, since, search.taken);
       else dueAt = undefined;
     }
   } catch (error) {
     if (!(error instanceof ClusterError) || ctx.signal.aborted) throw error;
     ctx.log.debug({ cluster, cause: error.message }, "search for our marks put off");
   }
-  if (!(await ctx.tables.searches.swap(stored, search, { dueAt })) || dueAt !== undefined) return;
+  if (!(await ctx.tables.searches.swap(stored, search, { dueAt }))) {
+    // A new search has taken this one's place, which an agent can bring about by going away for a moment.
+    const { taken } = search;
+    if (taken === stored.value.taken) return;
+    return ctx.tables.searches.update(
+      KEYS.search(cluster),
+      (next) => next && [{ ...next, taken }, { dueAt: next.since }],
+    );
+  }
+  if (dueAt !== undefined) return;
   const { bindings } = await ctx.catalogs.current();
   if (search.strays.some(({ rule }) => bindings.has(rule))) return startSearches(ctx, [cluster]);
   for (const stray of search.strays) {
