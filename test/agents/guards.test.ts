@@ -273,5 +273,20 @@ describe.skipIf(!clustersAvailable)("guards", () => {
     await value().toBe("one");
     await hub.send(event("least", "a", { type: "delete" }));
     await value().toBeUndefined();
+
+    // Without its Secret it needs a new token, which is of no use under a mistyped name.
+    await agent.stop();
+    await real.delete("v1", "Secret", "default", "fairlead-agent");
+    const kubeconfig = ["--kubeconfig", real.writeKubeconfig({ user: "limited" })];
+    const [again, misnamed] = ["default/least", "default/laest"].map((name) =>
+      startAgent([...flags.with(3, name), ...kubeconfig]),
+    );
+    onTestFinished(() => Promise.all([again.stop("SIGKILL"), misnamed.stop("SIGKILL")]).then(() => {}));
+    for (const { log } of [again, misnamed])
+      await expect.poll(log).toContain("the key is not registered for this cluster");
+    folder.write("token", await tokenFor(hub, "least"));
+    await hub.send(event("least", "a", { data: { value: "two" } }));
+    await value().toBe("two");
+    expect(misnamed.log()).not.toContain("connected to the hub");
   });
 });
