@@ -43,7 +43,7 @@ export const FAULTS: Record<string, Fault> = {
     file: "shared/engine/store/table.ts",
     sound: "previous?.etag ?? null",
     faulty: "ANY",
-    breaks: ["state", "explain", "accounting", "once", "outcome"],
+    breaks: ["state", "explain", "accounting", "once", "outcome", "deletion"],
     likely: (world) => slow(world) && world.facts.rules.every(({ kind }) => kind === "messages"),
   },
   "acknowledge-first": {
