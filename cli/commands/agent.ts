@@ -87,7 +87,7 @@ export function addAgent(program: Command): void {
       new Option("--hub <url>", "the fairlead that this cluster takes its requests from")
         .env("FAIRLEAD_HUB")
         .argParser(parseHub)
-        .conflicts(["table", "eventsQueue", "deliveriesQueue", "inboxQueue", "storeKeySecret"]),
+        .conflicts(["database", "table", "eventsQueue", "deliveriesQueue", "inboxQueue", "storeKeySecret"]),
     )
     .addOption(
       new Option("--token-file <file>", "with --hub, holds the join token; needed until the agent has joined").env(
@@ -115,8 +115,8 @@ export function addAgent(program: Command): void {
     )
     .addOption(logLevelOption());
   withSettings(withStateOptions(command));
-  // A state folder belongs to the one process that runs on it.
-  command.options.find(({ long }) => long === "--state")?.hideHelp();
+  // A state folder belongs to the one process that runs on it, and replicas on a database watch for themselves.
+  for (const option of command.options) if (["state", "database"].includes(option.name())) option.hideHelp();
 
   command.action(async (options: AgentOptions) => {
     const stopping = new AbortController();

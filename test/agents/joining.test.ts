@@ -147,6 +147,7 @@ test.each([
   ["agent --cluster a/b --hub http://hub.example.test", "It must start with https://, except for loopback"],
   ["agent --cluster a/b=x,a/c=y --hub https://hub.example.test", "with --hub, an agent serves one cluster"],
   ["agent --cluster a/b --token-file token", "--token-file and --key-secret need --hub"],
+  ["agent --cluster a/b --hub https://hub.example.test --database postgres:///a", "cannot be used with"],
   ["join-token --cluster a/b --to http://hub.example.test", "a join token must not travel in the clear"],
 ])("fairlead %s is wrong usage", async (line, says) => {
   expect(await fairlead(line.split(" "))).toMatchObject({ status: 2, stderr: expect.stringContaining(says) });
