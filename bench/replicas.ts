@@ -13,9 +13,9 @@ import { processorMs, verdict, withRig } from "./rig.ts";
 import { NAMESPACE, publisher, type Sender, stopwatch } from "./senders.ts";
 
 /** For each process, so that every replica has compiled its hot code. */
-const WARM_UP = Number(process.env.BENCH_WARM_UP ?? 4000);
-const OBJECTS = Number(process.env.BENCH_OBJECTS ?? 10_000);
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
+const WARM_UP = 10_000;
+const OBJECTS = Number(process.env.BENCH_OBJECTS ?? 15_000);
+const ROUNDS = 3;
 const SAMPLES = 200;
 const AIMS = { throughput: 0.6, processorTime: 1.3 };
 const LABELS = { sqlite: "SQLite", one: "PostgreSQL, one replica", three: "PostgreSQL, three replicas" };

@@ -16,6 +16,8 @@ import { buildPackage } from "./support/package.ts";
 import { seed } from "./support/seed.ts";
 
 const IS_LONG = Boolean(process.env.LONG_TESTS);
+/** Either takes many calls. */
+const PARTS = IS_LONG ? 2000 : 1000;
 
 const working = (seconds: number) => ({ timeoutMs: RESERVE_MS + seconds * 1000 });
 const numbers = (count: number) => Array.from({ length: count }, (_, index) => index);
@@ -166,8 +168,8 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("work that outlasts a ca
     expect(await letters()).toEqual([]);
   }, 300_000);
 
-  test("2,000 objects are delivered and withdrawn across calls, without starting over", async () => {
-    const text = `{{ range until 2000 }}\n---\n${plainConfigMap("large", "part-{{ . }}", "one")}\n{{ end }}`;
+  test(`${PARTS} objects are delivered and withdrawn across calls, without starting over`, async () => {
+    const text = `{{ range until ${PARTS} }}\n---\n${plainConfigMap("large", "part-{{ . }}", "one")}\n{{ end }}`;
     const { stack, api, post, statusOf, denied } = await deploy([stored("edge"), ...rule("large", {}, text)]);
     /** Gives the status after each call, until the queue is empty. */
     async function callsFor(type: string) {
@@ -185,10 +187,10 @@ describe.skipIf(!lambdaAvailable || !clustersAvailable)("work that outlasts a ca
 
     const delivering = await callsFor("create");
     expect(delivering.join()).toMatch(/^(pending,)+delivered$/);
-    expect(await namesIn("large")).toHaveLength(2000);
+    expect(await namesIn("large")).toHaveLength(PARTS);
     // Each call may repeat the one object that the deadline caught, and the first also finds no namespace.
     const applies = await requestsTo("/namespaces/large/configmaps/", "patch");
-    expect(applies.length).toBeLessThanOrEqual(2000 + 2 * delivering.length);
+    expect(applies.length).toBeLessThanOrEqual(PARTS + 2 * delivering.length);
 
     const withdrawing = await callsFor("delete");
     expect(withdrawing.join()).toMatch(/^(pending,)+withdrawn$/);

@@ -40,7 +40,8 @@ export class Batches<Item, Result> {
         const results = await this.#work.run(calls.map(({ item }) => item));
         for (const [index, { resolve }] of calls.entries()) resolve(results[index] as Result);
       } catch (error) {
-        // No item is invalid, so the database is away. Those who wait would otherwise time out one batch after another.
+        // No item is invalid, so the database is away or locked. Those who wait would otherwise time out one batch after
+        // another, and a queue would take a later message without an earlier one.
         for (const { reject } of [...calls, ...this.#waiting.splice(0)]) reject(error);
       }
     } while (this.#waiting.length > 0);

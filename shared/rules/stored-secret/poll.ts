@@ -17,7 +17,7 @@ export interface StoredSecret {
   namespace: string;
   name: string;
   spec: Spec;
-  /** It comes from a management cluster, and may name only what its namespace is allowed. */
+  /** It comes from Git or a management cluster, and may name only what its namespace is allowed. */
   needsAllowance: boolean;
 }
 
