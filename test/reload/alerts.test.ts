@@ -1,11 +1,10 @@
 // What an alert has in common with a notice, on the stepped engine.
 import { expect, test } from "vitest";
 import { OfflineClusters } from "../../shared/engine/reader/offline-clusters.ts";
-import { resourceEvent } from "../../shared/model/event.ts";
 import { address } from "../notifications/documents.ts";
 import { DOWN, telling } from "../notifications/support.ts";
 import { DAY, HOUR, MINUTE } from "../support/engine.ts";
-import { reload, secretIn, workload } from "../support/reload.ts";
+import { changeUsedSecret, reload } from "../support/reload.ts";
 
 const ALERT = { secretRef: { name: "tell" }, sink: "teams" };
 
@@ -15,13 +14,7 @@ async function alerting(answer: (now: number) => object) {
   const rule = reload("all", { alert: ALERT, notifyOnly: true, debounce: "0s" });
   const engine = await telling([rule, address()], { offlineClusters });
   engine.receiver.answer = () => answer(engine.clock.now);
-  const objects = [workload("shop", "web", ["db"]), secretIn("shop", "db", "one"), secretIn("shop", "db", "two")];
-  for (const [index, object] of objects.entries()) {
-    const change = resourceEvent(JSON.parse(JSON.stringify(object)), { id: `${index}`, source: "test" });
-    offlineClusters.note(change);
-    await engine.handle(change);
-    for (let turn = 0; turn < 3; turn++) await engine.pass(1100);
-  }
+  await changeUsedSecret(engine, offlineClusters);
   return engine;
 }
 

@@ -7,13 +7,12 @@ import { createGit } from "../../shared/adapters/git/index.ts";
 import { connectKubernetes } from "../../shared/destinations/kubernetes/index.ts";
 import { OfflineClusters } from "../../shared/engine/reader/offline-clusters.ts";
 import { DEFAULT_SETTINGS } from "../../shared/engine/settings.ts";
-import { resourceEvent } from "../../shared/model/event.ts";
 import { provide } from "../../shared/model/service.ts";
 import { SECRET_STORES } from "../../shared/rules/stored-secret/service.ts";
 import { previews, settings } from "../branches/support.ts";
 import { address, notification } from "../notifications/documents.ts";
 import { cluster, clusterProfile, directory } from "../support/objects.ts";
-import { reload, secretIn, workload } from "../support/reload.ts";
+import { changeUsedSecret, reload } from "../support/reload.ts";
 import { remotesWith } from "../support/remotes.ts";
 import { testFolder } from "../support/scenario.ts";
 import { startGit, type TestGit } from "../testbed/git.ts";
@@ -155,13 +154,7 @@ test("a Reload from Git alerts nowhere without --allow-notify, and a Reload of t
   await engine.push({
     "rules/all.yaml": yamlOf([alerting("tell"), address("tell", { url: `${server.origin}/alert` })]),
   });
-  const objects = [workload("shop", "web", ["db"]), secretIn("shop", "db", "one"), secretIn("shop", "db", "two")];
-  for (const [index, object] of objects.entries()) {
-    const change = resourceEvent(JSON.parse(JSON.stringify(object)), { id: `${index}`, source: "test" });
-    offlineClusters.note(change);
-    await engine.handle(change);
-    for (let turn = 0; turn < 3; turn++) await engine.pass(1100);
-  }
+  await changeUsedSecret(engine, offlineClusters);
   expect(await troublesOf(engine)).toEqual([expect.stringContaining("--allow-notify default=")]);
 });
 

@@ -1,9 +1,12 @@
 // Factories for the kind Reload and for workloads, and what a test does in place of a kubelet.
+
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
+import type { OfflineClusters } from "../../shared/engine/reader/offline-clusters.ts";
+import { type CloudEvent, resourceEvent } from "../../shared/model/event.ts";
 import type { TestCluster } from "../testbed/clusters.ts";
 
 export const AUTO = { "reloader.stakater.com/auto": "true" };
@@ -84,4 +87,18 @@ export async function webhook() {
   onTestFinished(() => void server.close().closeAllConnections());
   hook.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/hooks/t0ps3cret`;
   return hook;
+}
+
+/** Shows the stepped engine a workload and its Secret, and then changes the Secret. */
+export async function changeUsedSecret(
+  engine: { handle(event: CloudEvent): Promise<unknown>; pass(ms: number): Promise<unknown> },
+  offlineClusters: OfflineClusters,
+) {
+  const objects = [workload("shop", "web", ["db"]), secretIn("shop", "db", "one"), secretIn("shop", "db", "two")];
+  for (const [index, object] of objects.entries()) {
+    const change = resourceEvent(JSON.parse(JSON.stringify(object)), { id: `${index}`, source: "test" });
+    offlineClusters.note(change);
+    await engine.handle(change);
+    for (let turn = 0; turn < 3; turn++) await engine.pass(1100);
+  }
 }
