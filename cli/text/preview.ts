@@ -39,7 +39,7 @@ export function fateOf({ action, obstacle }: PlannedChange): string {
   return obstacle ?? action;
 }
 
-export function summaryOf({ changes, holds, errors, partial }: Preview): string {
+function summaryOf({ changes, holds, errors, partial }: Preview): string {
   const fates = changes.map(fateOf);
   const counts = [...new Set(fates)].sort().map((fate) => `${fates.filter((each) => each === fate).length} ${fate}`);
   const parts = [

@@ -9,8 +9,7 @@ import { type JournalEntry, LISTS, type ListedEvent, placeInList } from "../engi
 import { groupIdOf, KEYS } from "../engine/store/tables.ts";
 import { forEach } from "../helpers/concurrency.ts";
 import { type CloudEvent, subjectOfEvent } from "../model/event.ts";
-import type { LoggedEvent } from "../model/explanation.ts";
-import { isTaken } from "../model/explanation.ts";
+import { isTaken, type LoggedEvent } from "../model/explanation.ts";
 import { textAt } from "../model/json.ts";
 import { OperationError } from "../model/operations.ts";
 import { worstOf } from "../model/outcome.ts";

@@ -177,8 +177,8 @@ function stuckEntryId(letter: Extract<DeadLetter, { rule: string }>): string {
 
 /** Dead letters have been counted already. */
 async function markOwnStatuses(ctx: Context, cells: Cells): Promise<void> {
-  const shown = [...ownStatuses(cells.catalog)].filter(([key]) => (cells.scope.rule ?? key) === key);
   if (cells.scope.cluster !== undefined) return;
+  const shown = [...ownStatuses(cells.catalog)].filter(([key]) => (cells.scope.rule ?? key) === key);
   const statuses = await Promise.all(shown.map(async ([key, look]) => ({ key, ...(await look(ctx)) })));
   for (const { key, target, state, troubles } of statuses) {
     const cell = cells.mark(key, target, state);

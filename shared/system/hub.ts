@@ -44,5 +44,9 @@ function ownUrl({ address, port }: AddressInfo): string {
     .filter((each) => !each.internal && !/^(fe80:|169\.254\.)/.test(each.address));
   const first = outside.find(({ family }) => family === "IPv4") ?? (address === "::" ? outside[0] : undefined);
   const host = ["::", "0.0.0.0"].includes(address) ? (first?.address ?? "127.0.0.1") : address;
+  return urlAt(host, port);
+}
+
+export function urlAt(host: string, port: number): string {
   return `http://${host.includes(":") ? `[${host}]` : host}:${port}`;
 }

@@ -27,7 +27,7 @@ import { createOperations } from "../operations/index.ts";
 import { overview } from "../operations/status.ts";
 import { createViews } from "../operations/views.ts";
 import { followFiles, type Management } from "./catalog-files.ts";
-import { serveAgents } from "./hub.ts";
+import { serveAgents, urlAt } from "./hub.ts";
 import { KIND_COUNTERS } from "./kinds.ts";
 import { createEngine } from "./parts.ts";
 import type { State } from "./state.ts";
@@ -154,8 +154,7 @@ export async function startSystem({
     const workers = startWorkers(ctx, { ...state, ingest, timekeeper, replicas }, stopping.signal);
     endings.push(() => workers.ended.finally(dropAgents));
     const { address, port } = server.address() as AddressInfo;
-    const host = listen.host || address;
-    const url = `http://${host.includes(":") ? `[${host}]` : host}:${port}`;
+    const url = urlAt(listen.host || address, port);
     log.info({ url }, "listening");
     const ready = workers.ready.then(() => {
       isReady = true;

@@ -1,7 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { failingWatches, type Outage, type Overview } from "../../model/status.ts";
-import type { KindCounter } from "../../model/telemetry.ts";
-import { COUNTERS, type Metrics } from "../../model/telemetry.ts";
+import { COUNTERS, type KindCounter, type Metrics } from "../../model/telemetry.ts";
 
 export interface Prometheus extends Metrics {
   /** The text for `/metrics`. Without an overview, the gauges that come from the store are left out. */

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
+import { sleep } from "../../helpers/concurrency.ts";
 
 /** How much one cluster's answers may cost this process. */
 export interface Bounds {
@@ -84,6 +84,6 @@ export class Budget {
     const now = performance.now();
     const from = Math.max(this.#changesPaidUntil, now - 1000 * BURST_SECONDS);
     this.#changesPaidUntil = from + (1000 * changes) / this.bounds.changesPerSecond;
-    if (this.#changesPaidUntil > now) await sleep(this.#changesPaidUntil - now, undefined, { signal }).catch(() => {});
+    if (this.#changesPaidUntil > now) await sleep(this.#changesPaidUntil - now, signal);
   }
 }

@@ -1,8 +1,7 @@
 import { ArtifactError } from "../../model/artifact.ts";
 import type { Destination } from "../../model/destination.ts";
 import type { Git } from "../../model/git.ts";
-import type { StatusOfCommit } from "./effect.ts";
-import { COMMIT_STATUS } from "./effect.ts";
+import { COMMIT_STATUS, type StatusOfCommit } from "./effect.ts";
 
 /** Sets commit statuses through the APIs of GitHub, GitLab and Gitea. */
 export function forgeDestination(openGit: (signal: AbortSignal) => Git): Destination<StatusOfCommit> {

@@ -1,5 +1,4 @@
 import type { SourceFile } from "../../model/document.ts";
-import { hashOf } from "../../model/hash.ts";
 import { describeLosses } from "../../model/losses.ts";
 import { describeReason, errorsOf, type Problem } from "../../model/problem.ts";
 import type { RulesLocation } from "../../model/rules-repository.ts";
@@ -9,7 +8,7 @@ import { Observation } from "../management/read.ts";
 import { announceFiles } from "../notify/surroundings.ts";
 import { LEASED_ELSEWHERE } from "../store/lease.ts";
 import type { CatalogHead, CatalogSource, DeletionCounts } from "../store/records.ts";
-import type { GitSource, TakenCommit } from "../store/repository.ts";
+import { type GitSource, isSameLocation, type TakenCommit } from "../store/repository.ts";
 import type { Stored } from "../store/table.ts";
 import { KEYS } from "../store/tables.ts";
 import { closeToOlderVersions } from "../store/upgrade.ts";
@@ -141,7 +140,7 @@ function isProposal(result: Proposal | Result): result is Proposal {
 function gitAfter(previous: GitSource | undefined, { follows, commit }: Edit): GitSource | null | "outdated" {
   const location = follows === undefined ? previous?.location : follows;
   const isNext = (next: TakenCommit): boolean =>
-    next.number === (previous?.commit?.number ?? 0) + 1 && hashOf(next.from) === hashOf(location ?? null);
+    next.number === (previous?.commit?.number ?? 0) + 1 && isSameLocation(next.from, location ?? undefined);
   if (commit && !isNext(commit)) return "outdated";
   return location ? { location, commit: commit ?? previous?.commit } : null;
 }

@@ -1,7 +1,6 @@
 // What a destination's outcome amounts to, under the delivery's checks and its limit on failures.
 
-import type { Outcome } from "../../model/destination.ts";
-import { CONTESTED } from "../../model/destination.ts";
+import { CONTESTED, type Outcome } from "../../model/destination.ts";
 import type { Effect } from "../../model/effect.ts";
 import { isPlatformFault } from "../../model/platform-fault.ts";
 import { isClusterKey } from "../../model/target.ts";

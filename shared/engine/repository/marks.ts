@@ -1,5 +1,6 @@
 // The status that each commit of rules gets at its host. A host keeps every status and tells people of each, so what has
 // been posted is stored.
+
 import { ArtifactError } from "../../model/artifact.ts";
 import { counted } from "../../model/counted.ts";
 import { hashOf } from "../../model/hash.ts";
@@ -10,12 +11,12 @@ import type { Catalog } from "../catalog/catalog.ts";
 import type { Context } from "../context.ts";
 import { isDryRun } from "../deliver/dry-run.ts";
 import { backOff, HOUR_MS } from "../settings.ts";
-import type { CommitMark } from "../store/repository.ts";
+import { type CommitMark, isSameLocation } from "../store/repository.ts";
 import { KEYS } from "../store/tables.ts";
 import { awaitingApproval } from "./held.ts";
 import { lastPoll } from "./standing.ts";
-import { followedBy, isSameLocation } from "./tasks.ts";
-import { ELSEWHERE_MS, inTurn } from "./turn.ts";
+import { followedBy } from "./tasks.ts";
+import { ELSEWHERE_MS, inOneReplica } from "./turn.ts";
 
 const MOST_MARKS = 20;
 const RETRY_MAX_MS = 10 * 60_000;
@@ -43,7 +44,7 @@ export async function runMarking(ctx: Context): Promise<number | undefined> {
   if (!catalog?.revision.source.git || isDryRun(ctx, catalog.revision)) return undefined;
   const repository = followedBy(ctx, catalog);
   if (!repository) return ctx.now() + ELSEWHERE_MS;
-  return inTurn(ctx, "mark-commits", async () => {
+  return inOneReplica(ctx, "mark-commits", async () => {
     await noteMarks(ctx);
     const { marks = [] } = (await ctx.tables.commitMarks.get(KEYS.commitMarks))?.value ?? {};
     const retries: number[] = [];

@@ -1,4 +1,5 @@
 // Asks the repository of rules where its ref points, and puts that commit in force.
+
 import { ArtifactError } from "../../model/artifact.ts";
 import { hashOf } from "../../model/hash.ts";
 import { describeReason, type Problem } from "../../model/problem.ts";
@@ -9,12 +10,12 @@ import { problemCollector } from "../catalog/revision.ts";
 import type { Context } from "../context.ts";
 import { backOff } from "../settings.ts";
 import type { Task } from "../store/records.ts";
-import type { Poll, TakenCommit } from "../store/repository.ts";
+import { isSameLocation, type Poll, type TakenCommit } from "../store/repository.ts";
 import { KEYS } from "../store/tables.ts";
 import { announceRejection } from "./announce.ts";
 import { noteMarks } from "./marks.ts";
-import { askForMarks, askForPoll, followedBy, isSameLocation } from "./tasks.ts";
-import { ELSEWHERE_MS, inTurn } from "./turn.ts";
+import { askForMarks, askForPoll, followedBy } from "./tasks.ts";
+import { ELSEWHERE_MS, inOneReplica } from "./turn.ts";
 
 const MOST_PROBLEMS = 100;
 /** However long the interval, a repository that is down is asked this often. */
@@ -28,7 +29,7 @@ export async function runPoll(ctx: Context, { since }: Task): Promise<number | u
   if (!catalog?.revision.source.git) return undefined;
   const repository = followedBy(ctx, catalog);
   if (!repository) return ctx.now() + ELSEWHERE_MS;
-  return inTurn(ctx, "poll-rules", async () => {
+  return inOneReplica(ctx, "poll-rules", async () => {
     const last = (await ctx.tables.polls.get(KEYS.poll))?.value;
     // Another replica may have found the same task due, and have just done it.
     const isDone = last?.answered === since && last.nextAt > ctx.now();

@@ -1,12 +1,12 @@
 // How the repository of rules stands: which commit is in force, and what keeps a newer one out.
+
 import type { Problem } from "../../model/problem.ts";
 import type { RepositoryStatus } from "../../model/rules-repository.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Context } from "../context.ts";
-import type { Poll } from "../store/repository.ts";
+import { isSameLocation, type Poll } from "../store/repository.ts";
 import { KEYS } from "../store/tables.ts";
 import { awaitingApproval } from "./held.ts";
-import { isSameLocation } from "./tasks.ts";
 
 /** Longer than a listing and a fetch may take. */
 const OVERDUE_MS = 5 * 60_000;

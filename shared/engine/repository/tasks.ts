@@ -1,17 +1,14 @@
 // What has `sweep` poll the repository of rules, and post the statuses of its commits.
+
 import type { CloudEvent } from "../../model/event.ts";
 import { repositoryKey } from "../../model/git.ts";
-import { hashOf } from "../../model/hash.ts";
 import { textAt } from "../../model/json.ts";
-import type { RulesLocation, RulesRepository } from "../../model/rules-repository.ts";
+import type { RulesRepository } from "../../model/rules-repository.ts";
 import { GIT_PUSHED } from "../../model/webhooks.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Context } from "../context.ts";
+import { isSameLocation } from "../store/repository.ts";
 import { addTask } from "../sweep/tasks.ts";
-
-export function isSameLocation(a: RulesLocation | undefined, b: RulesLocation | undefined): boolean {
-  return hashOf(a ?? null) === hashOf(b ?? null);
-}
 
 /** This process's way to the repository, unless the catalog follows another, as it may during a rolling update. */
 export function followedBy({ rulesRepository }: Context, { revision }: Catalog): RulesRepository | undefined {

@@ -10,7 +10,7 @@ export const ELSEWHERE_MS = 1000;
  * Runs a task's work in one replica at a time, and gives when the task is due again. It only spares the host: a replica that
  * is paused for longer than its turn works beside the next, so the work must fence its own writes.
  */
-export async function inTurn(
+export async function inOneReplica(
   ctx: Context,
   name: string,
   work: () => Promise<number | undefined>,

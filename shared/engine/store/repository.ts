@@ -1,5 +1,7 @@
 // What is stored about the repository of rules.
+
 import type { CommitStatus } from "../../model/git.ts";
+import { hashOf } from "../../model/hash.ts";
 import type { Problem, Reason } from "../../model/problem.ts";
 import type { Checkout, RulesLocation } from "../../model/rules-repository.ts";
 
@@ -41,4 +43,8 @@ export interface CommitMark extends Pick<CommitStatus, "commit" | "state" | "des
   isPosted: boolean;
   /** Why the last try to post it failed. */
   failure?: Reason | undefined;
+}
+
+export function isSameLocation(a: RulesLocation | undefined, b: RulesLocation | undefined): boolean {
+  return hashOf(a ?? null) === hashOf(b ?? null);
 }

@@ -22,8 +22,7 @@ import { instantiate } from "./instantiate.ts";
 import { lintClusterReference } from "./lint-references.ts";
 import { PREFIX } from "./profile.ts";
 import { CONSUMED, eventTriggerSchema, objectReference, type TriggerSpec } from "./schema.ts";
-import type { Profile } from "./state.ts";
-import { PROFILE } from "./state.ts";
+import { PROFILE, type Profile } from "./state.ts";
 import { OVER_CLUSTER, PROFILE_FIELDS } from "./template-fields.ts";
 import type { Trigger } from "./trigger.ts";
 
