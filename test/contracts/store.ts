@@ -30,6 +30,22 @@ export function storeContract(name: string, open: (now: () => number) => Promise
       expect(value.equals(row.value)).toBe(true);
     });
 
+    test("a listing and a range give each row just as it is read alone", async () => {
+      const { store, key, clock } = await setUp();
+      const rows = [
+        { id: "a", value: Buffer.of(0, 255, 0) },
+        { id: 'b"\\', value: Buffer.of(0xef, 0xbb, 0xbf, 0xc3), tag: 't"\\', dueAt: clock.now + 1 / 3 },
+        { id: "c", value: randomBytes(MAX_VALUE_BYTES), dueAt: 0, expiresAt: clock.now + 60_000 + 1 / 7 },
+        { id: "d", value: Buffer.of(0) },
+      ].map((row) => ({ ...key, ...row }));
+      for (const row of rows) await store.put(row, ANY);
+      const seen = (found) => found.map((row) => ({ ...row, value: Buffer.from(row.value).toString("hex") }));
+      const alone = seen(await Promise.all(rows.map((row) => store.get(row))));
+      expect(alone.map(({ value }) => value)).toEqual(rows.map(({ value }) => value.toString("hex")));
+      expect(seen(await collect(store.list(key.partition)))).toEqual(alone);
+      expect(seen(await store.range(key.partition, { from: "a", to: "z", limit: 10 }))).toEqual(alone);
+    });
+
     test("writes only when the condition holds, and never repeats an etag", async () => {
       const { store, key } = await setUp();
       const put = (value: string, condition) => store.put({ ...key, value: bytes(value) }, condition);

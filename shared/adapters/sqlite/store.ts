@@ -12,7 +12,11 @@ import {
 } from "../../model/store.ts";
 import type { Database, Statement } from "./database.ts";
 
-type Columns = [string, string, ArrayBuffer | Buffer, string | null, number | null, number | null];
+type Columns = [string, string, ArrayBuffer | Uint8Array, string | null, number | null, number | null];
+
+/** The rows of a page as JSON, each with the length of its value, and the values one after another. */
+type Page = [rows: string, values: ArrayBuffer | Buffer | null];
+type Outline = [id: string, etag: string, length: number, tag: string | null, number | null, number | null];
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS records (
@@ -26,6 +30,12 @@ const KEY = "partition = ?1 AND id = ?2";
 const alive = (now: string): string => `(expires_at IS NULL OR expires_at > ${now})`;
 // `INSERT ... SELECT ... WHERE` could hold the condition too, but takes twice as long as `VALUES`.
 const NEW_ROW = "INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
+/** SQLite would write a fraction with only 15 digits in all. */
+const exact = (time: string): string => `iif(typeof(${time}) = 'real', json(quote(${time})), ${time})`;
+/** libsql takes over twice as long to hand over the same rows one by one. */
+const asPage = (select: string): string =>
+  `SELECT json_group_array(json_array(id, etag, length(value), tag, ${exact("due_at")}, ${exact("expires_at")})),
+    CAST(group_concat(value, '') AS BLOB) FROM (${select})`;
 const PAGE = 100;
 const RECENT_ROWS = 512;
 const LARGEST_RECENT_BYTES = 4096;
@@ -41,8 +51,8 @@ const SQL = {
   reschedule: `UPDATE records SET due_at = ?5, expires_at = ?6 WHERE ${KEY} AND etag = ?3 AND ${alive("?4")}`,
   delete: `DELETE FROM records WHERE ${KEY}`,
   deleteIf: `DELETE FROM records WHERE ${KEY} AND etag = ?3 AND ${alive("?4")}`,
-  list: `${SELECT} WHERE partition = ?1 AND id >= ?2 AND id < ?3 AND ${alive("?4")} ORDER BY id LIMIT ${PAGE}`,
-  range: `${SELECT} WHERE partition = ?1 AND id BETWEEN ?2 AND ?3 AND ${alive("?4")} ORDER BY id LIMIT ?5`,
+  list: asPage(`${SELECT} WHERE partition = ?1 AND id >= ?2 AND id < ?3 AND ${alive("?4")} ORDER BY id LIMIT ${PAGE}`),
+  range: asPage(`${SELECT} WHERE partition = ?1 AND id BETWEEN ?2 AND ?3 AND ${alive("?4")} ORDER BY id LIMIT ?5`),
   scan: `SELECT partition, id, etag, value, tag, due_at, expires_at FROM records
     WHERE (partition, id) > (?1, ?2) AND ${alive("?3")} ORDER BY partition, id LIMIT ?4`,
   due: `SELECT partition, id FROM records WHERE due_at <= ?1 AND ${alive("?3")} ORDER BY due_at LIMIT ?2`,
@@ -138,10 +148,10 @@ export class SqliteStore implements Store {
 
   async *list(partition: string, prefix = ""): AsyncIterable<Row> {
     for (let from = prefix; ; ) {
-      const page = this.#sql.list.all<Columns>(partition, from, `${prefix}\x7f`, this.#now());
-      for (const columns of page) yield rowOf(partition, columns);
+      const page = rowsOf(partition, this.#sql.list.get(partition, from, `${prefix}\x7f`, this.#now()) as Page);
+      for (const row of page) yield row;
       if (page.length < PAGE) return;
-      from = `${page[PAGE - 1]?.[0]} `;
+      from = `${page[PAGE - 1]?.id} `;
       // Reads never wait, so a long listing would otherwise keep the event loop to itself.
       await new Promise(setImmediate);
     }
@@ -149,7 +159,7 @@ export class SqliteStore implements Store {
 
   async range(partition: string, { from, to, limit }: Range): Promise<Row[]> {
     await new Promise(setImmediate);
-    return this.#sql.range.all<Columns>(partition, from, to, this.#now(), limit).map((row) => rowOf(partition, row));
+    return rowsOf(partition, this.#sql.range.get(partition, from, to, this.#now(), limit) as Page);
   }
 
   async scan(after: Key | undefined, limit: number): ReturnType<Store["scan"]> {
@@ -192,6 +202,15 @@ export class SqliteStore implements Store {
 
 function nameOf({ partition, id }: Key): string {
   return `${partition}\n${id}`;
+}
+
+function rowsOf(partition: string, [rows, values]: Page): Row[] {
+  const bytes = new Uint8Array(values ?? new ArrayBuffer(0));
+  let end = 0;
+  return (JSON.parse(rows) as Outline[]).map(([id, etag, length, tag, dueAt, expiresAt]) => {
+    end += length;
+    return rowOf(partition, [id, etag, bytes.subarray(end - length, end), tag, dueAt, expiresAt]);
+  });
 }
 
 function rowOf(partition: string, [id, etag, value, tag, dueAt, expiresAt]: Columns): Row {
