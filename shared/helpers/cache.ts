@@ -42,6 +42,11 @@ export class Cache<Value> {
     return entry.value;
   }
 
+  /** A value that has been loaded, however old. Asking in this way does not count as a use. */
+  peek(key: string): Value | undefined {
+    return this.#entries.get(key)?.loaded?.value;
+  }
+
   forget(key: string): void {
     const entry = this.#entries.get(key);
     if (entry === this.#last) this.#last = undefined;
@@ -94,4 +99,13 @@ export function cachedIn<Value>(known: Map<string, Value>, most: number, key: st
   if (known.size >= most) known.clear();
   known.set(key, made);
   return made;
+}
+
+/** For what follows from an object that nobody alters. The result is kept for as long as that object lives. */
+export function onceForEach<Holder extends object, Value>(make: (holder: Holder) => Value): (holder: Holder) => Value {
+  const known = new WeakMap<Holder, Value>();
+  return (holder) => {
+    if (!known.has(holder)) known.set(holder, make(holder));
+    return known.get(holder) as Value;
+  };
 }

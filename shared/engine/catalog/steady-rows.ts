@@ -26,9 +26,10 @@ export async function listSteady<Value>(
   prefix?: string,
 ): Promise<Stored<Value>[]> {
   const found: Stored<Value>[] = [];
+  const cache = cacheOf(ctx, table);
   try {
     for await (const row of ctx.store.list(partition, prefix)) {
-      const stored = await decodeOnce(ctx, table, row);
+      const stored = unchanged(cache.peek(nameOf(row)), row) ?? (await decodeOnce(ctx, table, row));
       if (stored) found.push(stored);
     }
   } catch (error) {
@@ -46,18 +47,32 @@ export async function getSteady<Value>(
   return row && decodeOnce(ctx, table, row);
 }
 
-async function decodeOnce<Value>({ now }: Context, table: Table<Value>, row: Row): Promise<Stored<Value> | undefined> {
+function cacheOf<Value>({ now }: Context, table: Table<Value>): Cache<Decoded<Value>> {
   if (!decoded.has(table))
     decoded.set(table, new Cache(now, Infinity, { total: STEADY_BYTES, sizeOf: ({ bytes }) => bytes }));
-  const cache = decoded.get(table) as Cache<Decoded<Value>>;
-  const key = `${row.partition} ${row.id}`;
+  return decoded.get(table) as Cache<Decoded<Value>>;
+}
+
+function nameOf({ partition, id }: Key): string {
+  return `${partition} ${id}`;
+}
+
+/** Undefined unless `known` is of this version of the row. A row keeps its etag when it is rescheduled. */
+function unchanged<Value>(known: Decoded<Value> | undefined, row: Row): Stored<Value> | undefined {
+  const { dueAt, expiresAt } = row;
+  if (known?.stored?.etag !== row.etag) return undefined;
+  const { stored } = known;
+  return stored.dueAt === dueAt && stored.expiresAt === expiresAt ? stored : { ...stored, dueAt, expiresAt };
+}
+
+async function decodeOnce<Value>(ctx: Context, table: Table<Value>, row: Row): Promise<Stored<Value> | undefined> {
+  const [cache, name] = [cacheOf(ctx, table), nameOf(row)];
   const load = async (): Promise<Decoded<Value>> => {
     const stored = await table.decode(row);
     return { stored, bytes: stored?.payload ? stringifyJson(stored.value).length : row.value.length };
   };
-  const { stored } = await cache.get(key, load);
-  // A row keeps its etag when it is rescheduled.
-  if (stored?.etag === row.etag) return { ...stored, dueAt: row.dueAt, expiresAt: row.expiresAt };
-  cache.forget(key);
-  return (await cache.get(key, load)).stored;
+  const stored = unchanged(await cache.get(name, load), row);
+  if (stored) return stored;
+  cache.forget(name);
+  return (await cache.get(name, load)).stored;
 }

@@ -23,9 +23,11 @@ export async function probeSoon(ctx: Context, cluster: string): Promise<void> {
 export async function probeAllButReady(ctx: Context, { clusters }: Catalog): Promise<void> {
   const asked = [...clusters.values()].filter(({ cluster }) => ctx.connections.canAsk(cluster));
   const unprobed = new Set(asked.map(({ cluster }) => cluster.key));
-  await forEach(await listSteady(ctx, ctx.tables.health, PARTITIONS.health), async (health) => {
-    const { value, dueAt = Infinity } = health;
-    if (!unprobed.delete(value.cluster) || value.state === "ready" || dueAt <= ctx.now()) return;
+  const unready = (await listSteady(ctx, ctx.tables.health, PARTITIONS.health)).filter(
+    ({ value }) => unprobed.delete(value.cluster) && value.state !== "ready",
+  );
+  await forEach(unready, async (health) => {
+    if ((health.dueAt ?? Infinity) <= ctx.now()) return;
     ctx.signal.throwIfAborted();
     await ctx.tables.health.reschedule(health, { dueAt: ctx.now() });
   });

@@ -9,7 +9,7 @@ import { listSteady } from "../catalog/steady-rows.ts";
 import type { Context } from "../context.ts";
 import type { ClusterRecord, Lineage } from "../store/records.ts";
 import { PARTITIONS } from "../store/tables.ts";
-import { isSameJson, labelsHashOf, recordOf, wayTo } from "./records.ts";
+import { labelsHashOf, recordOf, wayTo } from "./records.ts";
 import { isOneCluster } from "./sameness.ts";
 
 /** An edit waits this long for a new cluster to say who it is. One that says so later is recognised then. */
@@ -118,6 +118,7 @@ function lineagesOf(
     .sort((a, b) => Number(b.key === management) - Number(a.key === management))
     .map(({ key, names, upheavals }) => ({ key, names: [...names.filter((each) => each !== name), name], upheavals }));
   if (lineages.length === 0) lineages.push({ key: unusedKey(name, known), names: [name], upheavals: NO_UPHEAVALS });
-  const isPlain = isSameJson(lineages, [{ key: name, names: [name], upheavals: NO_UPHEAVALS }]);
-  return isPlain ? [] : lineages;
+  const isPlain = ({ key, names, upheavals }: Lineage): boolean =>
+    key === name && names.length === 1 && upheavals.rebuilds + upheavals.restores === 0;
+  return lineages.every(isPlain) ? [] : lineages;
 }

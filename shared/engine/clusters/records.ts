@@ -1,10 +1,11 @@
 // What the store remembers of each cluster, so that it is known again under another name, and known to be another.
 
-import { cachedIn } from "../../helpers/cache.ts";
+import { onceForEach } from "../../helpers/cache.ts";
 import { forEach } from "../../helpers/concurrency.ts";
 import { isAgentServer } from "../../model/agent.ts";
+import type { Access } from "../../model/cluster.ts";
 import { hashOf } from "../../model/hash.ts";
-import { stringifyJson } from "../../model/json.ts";
+import type { JsonObject } from "../../model/json.ts";
 import { labelsOf } from "../../model/objects.ts";
 import type { ClusterChange } from "../../model/status.ts";
 import type { Catalog } from "../catalog/catalog.ts";
@@ -22,30 +23,28 @@ import { probeSoon } from "./health.ts";
 
 const CHANGES_KEPT = 5;
 
-const hashes = new Map<string, string>();
-
-/** Each edit asks for these hashes several times for every cluster. */
-function recalledHashOf(value: object): string {
-  return cachedIn(hashes, 20_000, stringifyJson(value), () => hashOf(value));
-}
-
-/** Nearly always the two are written alike, which spares sorting their keys. */
-export function isSameJson(a: object, b: object): boolean {
-  return stringifyJson(a) === stringifyJson(b) || hashOf(a) === hashOf(b);
-}
-
 /** The `uid` of a cluster's own object is no part of the way to the cluster. */
 export function wayTo({ access }: KnownCluster): string {
-  return recalledHashOf({ ...access, uid: undefined });
+  return hashOfWay(access);
 }
 
 /** The version label comes with the first probe, and so says nothing about how the user has labelled the cluster. */
 export function labelsHashOf({ object }: KnownCluster): string {
-  return recalledHashOf({ ...labelsOf(object), [VERSION_LABEL]: undefined });
+  return hashOfLabels(object);
+}
+
+// Each edit asks for both several times for every cluster.
+const hashOfWay = onceForEach((access: Access) => hashOf({ ...access, uid: undefined }));
+const hashOfLabels = onceForEach((object: JsonObject) => hashOf({ ...labelsOf(object), [VERSION_LABEL]: undefined }));
+
+function isUpToDate(revision: Revision, cluster: KnownCluster, { names, way, labels }: ClusterRecord): boolean {
+  const isNamedAlike = names.join() === lineageOf(revision, cluster).names.join();
+  return isNamedAlike && way === wayTo(cluster) && labels === labelsHashOf(cluster);
 }
 
 /** The record of a cluster in this revision. What probes have found comes from the stored record, which learns it first. */
 export function recordOf(revision: Revision, cluster: KnownCluster, stored: ClusterRecord | undefined): ClusterRecord {
+  if (stored && isUpToDate(revision, cluster, stored)) return stored;
   const { key, names, upheavals } = lineageOf(revision, cluster);
   const found = stored ?? { upheavals, identity: undefined, changes: [] };
   return { ...found, key, names, way: wayTo(cluster), labels: labelsHashOf(cluster) };
@@ -93,18 +92,20 @@ export async function recordClusters(ctx: Context, catalog: Catalog): Promise<vo
     ctx.signal.throwIfAborted();
     return amend(ctx, key, (stored) => recordIn(ctx, catalog, key, stored));
   };
-  await forEach(await listSteady(ctx, ctx.tables.clusterRecords, PARTITIONS.clusterRecords), async (stored) => {
-    const { value, expiresAt } = stored;
+  const rows = await listSteady(ctx, ctx.tables.clusterRecords, PARTITIONS.clusterRecords);
+  for (const { value } of rows) unrecorded.delete(value.key);
+  const outdated = rows.filter(({ value, expiresAt }) => {
     const known = catalog.clusters.get(value.key);
-    unrecorded.delete(value.key);
-    if (!known) {
-      if (expiresAt === undefined)
-        await ctx.tables.clusterRecords.reschedule(stored, { expiresAt: ctx.now() + TOMBSTONE_MS });
-    } else if (expiresAt !== undefined || !isSameJson(recordOf(known.revision, known.cluster, value), value)) {
-      // The new way may lead to another cluster.
-      if (value.way !== wayTo(known.cluster)) await probeSoon(ctx, value.key);
-      await record(value.key);
-    }
+    const isLeaving = expiresAt !== undefined;
+    return known ? isLeaving || !isUpToDate(known.revision, known.cluster, value) : !isLeaving;
+  });
+  await forEach(outdated, async (stored) => {
+    const { key, way } = stored.value;
+    const cluster = catalog.clusters.get(key)?.cluster;
+    if (!cluster) return ctx.tables.clusterRecords.reschedule(stored, { expiresAt: ctx.now() + TOMBSTONE_MS });
+    // The new way may lead to another cluster.
+    if (way !== wayTo(cluster)) await probeSoon(ctx, key);
+    return record(key);
   });
   await forEach(unrecorded, record);
 }

@@ -102,13 +102,15 @@ export class Table<Value> {
     }
   }
 
-  /** Like `list`, but from the id `from` on. */
+  /** Like `list`, but from the id `from` on. It is for work on each record, which usually reads the record again. */
   async *listFrom(partition: string, prefix: string, from: string): AsyncIterable<Stored<Value>> {
     for (let range = { from, to: beyond(prefix), limit: PAGE }; ; ) {
       const rows = await this.#codec.store.range(partition, range).catch(asFault);
       for (const row of rows) {
         const stored = await this.decode(row);
-        if (stored) yield stored;
+        if (!stored) continue;
+        this.#codec.remember(stored);
+        yield stored;
       }
       const last = rows[PAGE - 1];
       if (!last) return;
