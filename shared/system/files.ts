@@ -10,10 +10,14 @@ import { KINDS } from "./kinds.ts";
 
 export function readCatalogFiles(paths: string[], limits: Limits, withTests = false): ReturnType<typeof readRuleFiles> {
   const outputsOf = (file: SourceFile): string[] =>
-    (file.text.includes("FairleadCluster") ? readDocuments(file, limits, problemCollector().report) : [])
+    (mayNameOutputs(file) ? readDocuments(file, limits, problemCollector().report) : [])
       .map(({ ref, object }) => (ref.kind === "FairleadCluster" ? textAt(object, "spec", "directory") : ""))
       .flatMap((directory) => (directory ? [resolve(dirname(file.path), directory)] : []));
   return readRuleFiles(paths, outputsOf, withTests);
+}
+
+function mayNameOutputs({ text }: SourceFile): boolean {
+  return text.includes("FairleadCluster") && text.includes("directory");
 }
 
 /** Compiles the files at these paths, offline. Every fault is among the revision's problems. */

@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { forEach } from "../../helpers/concurrency.ts";
 import type { PendingApproval } from "../../model/approval.ts";
 import { SYSTEM_ACTORS } from "../../model/audit.ts";
+import type { Document } from "../../model/document.ts";
 import { describeLosses } from "../../model/losses.ts";
 import { labelsOf, objectKey } from "../../model/objects.ts";
 import type { Catalog } from "../catalog/catalog.ts";
@@ -68,7 +69,7 @@ function entriesOf(now: number, { running, previous, revision, holds }: CatalogC
   const files = [...ownFiles, ...changedKeys(textsOf(previous?.git?.commit), textsOf(source.git?.commit))];
   // Without the stored catalog's documents, nothing is known to have changed but the files.
   const isComparable = running !== undefined || previous === undefined;
-  const objects = isComparable ? changedKeys(objectsOf(running?.revision), objectsOf(revision)) : [];
+  const objects = isComparable ? changedObjects(running?.revision, revision) : [];
   if (!commit && files.length + objects.length === 0) return [];
 
   const isFetched = objects.every((key) => revision.standIns.has(key));
@@ -91,18 +92,25 @@ function entriesOf(now: number, { running, previous, revision, holds }: CatalogC
   return [whole, ...ofRules];
 }
 
-function textsOf(source: Pick<CatalogSource, "files"> | undefined): Map<string, unknown> {
+function textsOf(source: Pick<CatalogSource, "files"> | undefined): Map<string, string> {
   return new Map(source?.files.map(({ path, text }) => [path, text]));
 }
 
 /** A status is nobody's edit. */
-function objectsOf(revision: Revision | undefined): Map<string, unknown> {
-  return new Map([...(revision?.documents ?? [])].map(([key, { object }]) => [key, { ...object, status: null }]));
+function changedObjects(before: Revision | undefined, { documents }: Revision): string[] {
+  const isSame = ({ object: a }: Document, { object: b }: Document): boolean =>
+    a === b || isDeepStrictEqual({ ...a, status: null }, { ...b, status: null });
+  return changedKeys(before?.documents ?? new Map(), documents, isSame);
 }
 
-function changedKeys(before: Map<string, unknown>, after: Map<string, unknown>): string[] {
-  const keys = new Set([...before.keys(), ...after.keys()]);
-  return [...keys].filter((key) => !isDeepStrictEqual(before.get(key), after.get(key))).sort();
+function changedKeys<Value>(
+  before: Map<string, Value>,
+  after: Map<string, Value>,
+  isSame: (a: Value, b: Value) => boolean = Object.is,
+): string[] {
+  const changed = [...before.keys()].filter((key) => !after.has(key));
+  for (const [key, value] of after) if (!before.has(key) || !isSame(before.get(key) as Value, value)) changed.push(key);
+  return changed.sort();
 }
 
 /** A rule has changed with its own document, with what was compiled into it, and with any template that it names. */

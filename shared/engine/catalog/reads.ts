@@ -1,9 +1,10 @@
-import { cachedIn } from "../../helpers/cache.ts";
+import { cachedIn, onceForEach } from "../../helpers/cache.ts";
 import { selectFrom, selectInNamespace } from "../../match/labels.ts";
 import { FLUX_SOURCES } from "../../model/artifact.ts";
 import { ClusterError } from "../../model/cluster.ts";
 import type { Document } from "../../model/document.ts";
 import { hashOf } from "../../model/hash.ts";
+import type { JsonObject } from "../../model/json.ts";
 import { groupOf, isSecret, type ObjectRef, objectKey } from "../../model/objects.ts";
 import type { Requirement } from "../../model/selector.ts";
 import { askCluster } from "../clusters/health.ts";
@@ -27,12 +28,26 @@ export const LIVE = "live:";
 /** The fingerprint of what could not be read. */
 export const UNKNOWN = "unknown";
 
-const hashes = new WeakMap<object, string>();
+const hashOnce = onceForEach<object, string>(hashOf);
 
-function hashOnce(holder: object | undefined, content: () => unknown): string {
-  if (!holder) return "";
-  if (!hashes.has(holder)) hashes.set(holder, hashOf(content()));
-  return hashes.get(holder) as string;
+/** By a cluster's object, which an edit of other clusters leaves the very same. */
+const clusterHashes = new WeakMap<JsonObject, { parts: unknown[]; hash: string }>();
+
+function hashOfCluster(cluster: KnownCluster): string {
+  const parts = [
+    cluster.object,
+    destinationOf(cluster),
+    ...(cluster.twin ? [cluster.twin] : []),
+    // For a rule with a pending approval, neither of these shows in the object.
+    ...(cluster.paused ? ["paused"] : []),
+    ...(cluster.unready ? ["unready"] : []),
+  ];
+  const known = clusterHashes.get(cluster.object);
+  if (known?.parts.length === parts.length && known.parts.every((part, index) => part === parts[index]))
+    return known.hash;
+  const hash = hashOf(parts);
+  clusterHashes.set(cluster.object, { parts, hash });
+  return hash;
 }
 
 const selections = new WeakMap<Revision, WeakMap<Requirement[], string[]>>();
@@ -79,7 +94,8 @@ function placeOf(
 
 /** To wait for an object's content is not the same as to find that the object is missing. */
 function fingerprintOf({ standIns }: Revision, ref: ObjectRef, document: Document | undefined): string {
-  return !document && standIns.has(objectKey(ref)) ? "awaited" : hashOnce(document, () => document?.object);
+  if (document) return hashOnce(document.object);
+  return standIns.has(objectKey(ref)) ? "awaited" : "";
 }
 
 /** Finds an object in the catalog, or else in the management cluster. */
@@ -123,22 +139,14 @@ export function catalogFingerprint(revision: Revision, rule: string, read: Exclu
       return revision.management?.key ?? "";
     case "cluster": {
       const cluster = revision.clusters.get(read[1]);
-      const content = (): unknown[] => [
-        cluster?.object,
-        destinationOf(cluster),
-        ...(cluster?.twin ? [cluster.twin] : []),
-        // For a rule with a pending approval, neither of these shows in the object.
-        ...(cluster?.paused ? ["paused"] : []),
-        ...(cluster?.unready ? ["unready"] : []),
-      ];
       // The same read stands for asking who has this name.
       const others = revision.clusterKeys.get(read[1])?.filter((key) => key !== read[1]) ?? [];
-      return hashOnce(cluster, content) + others.join();
+      return (cluster ? hashOfCluster(cluster) : "") + others.join();
     }
     case "select": {
       const [, selector, namespace] = read;
       const keys = namespace ? selectWithin(revision, namespace, selector) : selectClusters(revision, selector);
-      return hashOnce(keys, () => keys);
+      return hashOnce(keys);
     }
   }
 }

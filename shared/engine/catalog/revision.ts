@@ -67,7 +67,8 @@ export async function compileRevision(
   stored?: CatalogSource,
 ): Promise<Revision> {
   const { problems, report } = problemCollector();
-  const understood = [...kinds.flatMap(({ reads }) => reads), ...CLUSTER_KINDS, CLUSTER_SET];
+  // Most documents of a large catalog are clusters, which each search of this list then finds first.
+  const understood = [...CLUSTER_KINDS, CLUSTER_SET, ...kinds.flatMap(({ reads }) => reads)];
   const known = [...understood, ...HOLDERS];
   const wasAccepted = acceptedBy(stored, limits);
 
@@ -91,7 +92,7 @@ export async function compileRevision(
   const declared = pushed.length > 0 && new Map(documents);
   const standIns = findStandIns(understood, documents, report);
   if (declared) checkPushedSecrets(declared, standIns, report);
-  const ofKind = (kind: KindRef): Document[] => [...documents.values()].filter(({ ref }) => is(ref)(kind));
+  const ofKind = byKind(documents.values());
 
   const named = new Map<string, KnownCluster>();
   const versions = versionsByName(source);
@@ -159,6 +160,12 @@ export async function compileRevision(
     offers: compiled.flatMap(({ offers = [] }) => offers),
     problems: problems.sort((a, b) => sortKey(a).localeCompare(sortKey(b))),
   };
+}
+
+function byKind(documents: Iterable<Document>): (kind: KindRef) => Document[] {
+  const groups = new Map<string, Document[]>();
+  for (const each of documents) if (!groups.get(each.ref.kind)?.push(each)) groups.set(each.ref.kind, [each]);
+  return ({ apiVersion, kind }) => groups.get(kind)?.filter(({ ref }) => ref.apiVersion === apiVersion) ?? [];
 }
 
 function is(ref: KindRef): (other: KindRef) => boolean {

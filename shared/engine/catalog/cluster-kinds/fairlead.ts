@@ -1,6 +1,7 @@
 import { dirname, resolve } from "node:path";
 import * as z from "zod";
 import type { Access } from "../../../model/cluster.ts";
+import type { JsonObject } from "../../../model/json.ts";
 import { checkSpec } from "../../../schema/check.ts";
 import { agentAccess, type ClusterInput, type ClusterKind, type KnownCluster, plainCluster } from "./known.ts";
 
@@ -39,7 +40,19 @@ export const FAIRLEAD_CLUSTER: ClusterKind = {
   compile,
 };
 
-async function compile({ document, report }: ClusterInput): Promise<KnownCluster | undefined> {
+/** By a document's object, which the revisions share for as long as its text stays. Paths are relative to its file. */
+const compiled = new WeakMap<JsonObject, { file: string; cluster: KnownCluster }>();
+
+async function compile(input: ClusterInput): Promise<KnownCluster | undefined> {
+  const { object, locate } = input.document;
+  const [{ file }, earlier] = [locate([]), compiled.get(object)];
+  if (earlier?.file === file) return earlier.cluster;
+  const cluster = compileAnew(input);
+  if (cluster) compiled.set(object, { file, cluster });
+  return cluster;
+}
+
+function compileAnew({ document, report }: ClusterInput): KnownCluster | undefined {
   const spec = checkSpec(document, fairleadClusterSchema, report);
   if (!spec) return undefined;
   const { path, secretsManager, ...context } = spec.kubeconfig ?? {};
