@@ -101,5 +101,7 @@ function edit(server: TestCluster): Promise<void> {
     const eventMs = (await costOf(() => send(INSTANCES))) / INSTANCES;
     const editMs = (await costOf(editTemplate)) / (2 * INSTANCES);
     console.log(`A new event, and a template edit for each instance: ${compare(eventMs, editMs, 1)}`);
+    const againMs = (await costOf(editTemplate)) / (2 * INSTANCES);
+    console.log(`  for a second edit, whose code is as warm as the event's: ${compare(eventMs, againMs, 1)}`);
   });
 }

@@ -18,6 +18,9 @@ const WARM_UP = 10_000;
 const OBJECTS = Number(process.env.BENCH_OBJECTS ?? 15_000);
 const ROUNDS = 3;
 const SAMPLES = 200;
+/** Events a second, which one replica keeps up with. */
+const STEADY_RATE = 200;
+const STEADY_OBJECTS = 4000;
 const AIMS = { throughput: 0.6, processorTime: 1.3 };
 const LABELS = {
   sqlite: "SQLite",
@@ -92,6 +95,17 @@ async function measure(
     }
     rounds.push(round);
   }
+  const steadyCosts: number[] = [];
+  for (let index = 0; index < ROUNDS; index++) {
+    const usedMs = { one: 0, three: 0 };
+    for (const side of ["one", "three"] as const) {
+      const before = ownMs(side);
+      await time(steadily(senders[side]), STEADY_OBJECTS);
+      await settled();
+      usedMs[side] = ownMs(side) - before;
+    }
+    steadyCosts.push(usedMs.three / usedMs.one);
+  }
   const delays: Record<Side, number[]> = { sqlite: [], one: [], three: [], apart: [] };
   for (let sample = 0; sample < SAMPLES; sample++) {
     for (const side of names) {
@@ -118,6 +132,9 @@ async function measure(
   );
   const sharing = median(rounds.map(({ three, apart }) => three.ownMs / apart.ownMs));
   console.log(`  and ${sharing.toFixed(2)}x that of three installations, which share nothing`);
+  console.log(
+    `  at a steady ${STEADY_RATE} events a second, three replicas spend ${median(steadyCosts).toFixed(2)}x the time of one`,
+  );
 }
 
 /** One event a request, to each replica in turn, as a load balancer would send them. */
@@ -125,6 +142,15 @@ function inTurn(systems: Fairlead[]): Sender {
   const senders = systems.map(({ url }) => publisher(url).single);
   let turn = 0;
   return (names) => (senders[turn++ % senders.length] as Sender)(names);
+}
+
+function steadily(send: Sender): Sender {
+  let dueAt = performance.now();
+  return async (names) => {
+    dueAt += 1000 / STEADY_RATE;
+    await setTimeout(Math.max(0, dueAt - performance.now()));
+    await send(names);
+  };
 }
 
 /** Of a server and the processes that it has started, ended ones included. */
