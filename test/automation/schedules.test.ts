@@ -11,6 +11,7 @@ import { ClusterError } from "../../shared/model/cluster.ts";
 import { MemoryObjects } from "../destinations/memory.ts";
 import { DAY, HOUR, MINUTE, STORE_KEY } from "../support/engine.ts";
 import { cluster, directory, event } from "../support/objects.ts";
+import { stalling } from "../support/stalling.ts";
 import { automation, configMap, running, until, x } from "./support.ts";
 
 const PICK = { clusters: { matchLabels: { env: "test" }, pick: "one" } };
@@ -32,11 +33,7 @@ function stall() {
 /** Has another worker take up an event, and stall before its first write to a table. Gives a way to let it finish. */
 async function stalledBefore(table: string, { store, worker, ingest, messages }, sent) {
   const { wait, reached, resume } = stall();
-  const put = async (row, condition) => {
-    if (tableOf(row) === table) await wait();
-    return store.put(row, condition);
-  };
-  const slow = new Proxy(store, { get: (target, name) => (name === "put" ? put : target[name]?.bind(target)) });
+  const slow = stalling(store, "put", (row) => tableOf(row) === table, wait);
   await ingest([sent]);
   const work = evaluate(worker({ store: slow }), messages.events.pop());
   await reached();

@@ -28,6 +28,7 @@ import {
   template,
   trigger,
 } from "../support/objects.ts";
+import { dyingInWrite, replacing, stalling } from "../support/stalling.ts";
 
 const X = "a/shop/configmap/x.yaml";
 const SHOP = [...rule("shop"), directory("a")];
@@ -50,10 +51,7 @@ function failing(store, nth: number, lost: boolean) {
     if (lost) await store.put(...args);
     throw new Error("the store is down");
   };
-  return {
-    state,
-    store: new Proxy(store, { get: (target, name) => (name === "put" ? put : target[name].bind(target)) }),
-  };
+  return { state, store: replacing(store, "put", put) };
 }
 
 test("the store is the truth: with every reconcile request lost, sweep finishes the fan-out and the withdrawal", async () => {
@@ -266,21 +264,14 @@ test("a group that a slow worker commits from members that have since left is de
   await ingest([event("shop", "x")]);
   await evaluate(ctx, messages.events.pop());
 
-  let wake: () => void;
   // The worker dies as soon as its commit has landed, so it cannot look again itself.
-  const put = (row, condition) =>
-    row.partition.startsWith("instance/")
-      ? new Promise(() => {
-          wake = () => store.put(row, condition);
-        })
-      : store.put(row, condition);
-  const slow = new Proxy(store, { get: (target, name) => (name === "put" ? put : target[name].bind(target)) });
-  await new Sweeper(worker({ store: slow })).tick();
-  await expect.poll(() => wake).toBeDefined();
+  const commit = dyingInWrite(store, "instance");
+  await new Sweeper(worker({ store: commit.store })).tick();
+  await commit.reached();
 
   await handle(event("shop", "x", { type: "delete" }));
   for (const ms of [MINUTE, MINUTE]) await pass(ms);
-  await wake();
+  await commit.land();
   for (const ms of [MINUTE, MINUTE]) await pass(ms);
   expect(files()).toEqual([]);
 });
@@ -356,19 +347,12 @@ test("a resource that a slow worker commits after it has gone is read again, eve
   const object = memory.put({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "x", namespace: "default" } });
   await ingest([resourceEvent(object, { id: "1", source: "test", cluster: "default/a" })]);
 
-  let wake: () => void;
-  const put = (row, condition) =>
-    tableOf(row) === "instance"
-      ? new Promise(() => {
-          wake = () => store.put(row, condition);
-        })
-      : store.put(row, condition);
-  const slow = new Proxy(store, { get: (target, name) => (name === "put" ? put : target[name].bind(target)) });
-  void evaluate(worker({ store: slow }), messages.events[0]);
-  await expect.poll(() => wake).toBeDefined();
+  const commit = dyingInWrite(store, "instance");
+  void evaluate(worker({ store: commit.store }), messages.events[0]);
+  await commit.reached();
   memory.remove("ConfigMap/default/x");
   await pass(MINUTE);
-  await wake();
+  await commit.land();
   for (const ms of [MINUTE, MINUTE]) await pass(ms);
   expect([...memory.objects.keys()]).toEqual(["Namespace/default"]);
 });
@@ -595,14 +579,11 @@ test("a slow refresh of a removed rule leaves the listings that the rule has got
   const { ctx, store, worker, publish } = await started([directory("a")]);
   const query = { apiVersion: "v1", kind: "Secret" };
   const listing = { rule: "EventTrigger/shop", cluster: "default/a", query, revision: "new" };
-  async function* list(partition, prefix) {
-    if (partition === PARTITIONS.listings(listing.rule)) {
-      await publish(SHOP);
-      await ctx.tables.listings.set(listing);
-    }
-    yield* store.list(partition, prefix);
+  async function comeBack() {
+    await publish(SHOP);
+    await ctx.tables.listings.set(listing);
   }
-  const slow = new Proxy(store, { get: (target, name) => (name === "list" ? list : target[name].bind(target)) });
+  const slow = stalling(store, "list", (partition) => partition === PARTITIONS.listings(listing.rule), comeBack);
   await refreshRule(worker({ store: slow }), listing.rule, 0, {});
   expect((await ctx.tables.listings.get(KEYS.listing(listing)))?.value).toEqual(listing);
 });
@@ -630,14 +611,11 @@ test("a group's stalled worker does not bring back the children of its decision"
     await pass(2000);
   }
   await choose("first");
-  async function* list(partition, prefix) {
-    // The worker has decided, and is about to look at its group's children.
-    if (prefix?.endsWith("-")) await choose("second");
-    yield* store.list(partition, prefix);
-  }
-  const stalling = new Proxy(store, { get: (target, name) => (name === "list" ? list : target[name].bind(target)) });
+  // The worker has decided, and is about to look at its group's children.
+  const isOfChildren = (_, prefix) => prefix?.endsWith("-");
+  const slow = stalling(store, "list", isOfChildren, () => choose("second"));
   const group = { key: ["all", "shop"], subject: "shop", cluster: "default/a", ordered: false };
-  await evaluateGroup(worker({ store: stalling }), "EventTrigger/shop", group);
+  await evaluateGroup(worker({ store: slow }), "EventTrigger/shop", group);
   const living = [];
   for await (const { value } of ctx.tables.instances.list(PARTITIONS.instances("EventTrigger/shop"))) {
     if (value.identity.parent && value.status === "active") living.push(value.identity.subject);
