@@ -1,16 +1,16 @@
 // A worker acts on what it read before an import, or before the catalog brought a cluster.
-import { expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { exportTo, importFrom } from "../../cli/backup.ts";
 import { spreadCatalog } from "../../shared/engine/catalog/refresh.ts";
 import { probe } from "../../shared/engine/clusters/probe.ts";
 import { deliver } from "../../shared/engine/deliver/index.ts";
 import { evaluate } from "../../shared/engine/evaluate/index.ts";
 import { DEFAULT_SETTINGS } from "../../shared/engine/settings.ts";
-import { KEYS, tableOf } from "../../shared/engine/store/tables.ts";
+import { KEYS, PARTITIONS, tableOf } from "../../shared/engine/store/tables.ts";
 import { continueSearch, meetClusters } from "../../shared/engine/sweep/reclaim/search.ts";
-import { MINUTE, steppedEngine } from "../support/engine.ts";
+import { HOUR, MINUTE, steppedEngine } from "../support/engine.ts";
 import { cluster, directory, event, rule } from "../support/objects.ts";
-import { stalling } from "../support/stalling.ts";
+import { replacing, stalling } from "../support/stalling.ts";
 
 test("an attempt that outlasts an import leaves its object to the search", async () => {
   const engine = steppedEngine(undefined, { settings: { ...DEFAULT_SETTINGS, cacheMs: 0 } });
@@ -60,16 +60,54 @@ test.each([
   expect(removals).not.toHaveBeenCalled();
 });
 
-test("a cluster that returns while its record is being removed is probed", async () => {
-  const { ctx, api, store, worker, publish, drain, pass } = withAnsweringClusters();
-  await publish([EDGE]);
-  await drain();
-  await publish([]);
-  async function comeBack() {
-    await publish([EDGE]);
-    await spreadCatalog(ctx, await ctx.tables.head.get(KEYS.head));
+const REMOVERS = [
+  ["probe", (ctx) => probe(ctx, "default/edge")],
+  ["search", async (ctx) => continueSearch(ctx, await ctx.tables.searches.get(KEYS.search("default/edge")))],
+  ["catalog", (ctx) => meetClusters(ctx, 0)],
+] as const;
+
+describe.each(REMOVERS)("in the work on a %s", (_, work) => {
+  async function afterLeaving() {
+    const engine = withAnsweringClusters();
+    await engine.publish([EDGE]);
+    await engine.drain();
+    await engine.pass(1000);
+    await engine.publish([]);
+    return engine;
   }
-  await probe(worker({ store: stalling(store, "delete", () => true, comeBack) }), "default/edge");
-  await pass(MINUTE);
-  expect((await api.status()).clusters).toMatchObject([{ cluster: "default/edge", state: "ready" }]);
+
+  test.each([
+    ["goes on", false, false],
+    ["crashes", true, false],
+    ["stalls for long and crashes", true, true],
+  ])("a cluster that returns during a removal is probed and searched, if the worker %s", async (_, crashes, isLong) => {
+    const { ctx, api, store, worker, publish, pass } = await afterLeaving();
+    const comeBack = vi.fn(async () => {
+      await publish([EDGE]);
+      await meetClusters(ctx, 0);
+      await spreadCatalog(ctx, await ctx.tables.head.get(KEYS.head));
+      if (isLong) await pass(MINUTE);
+    });
+    async function remove(key, etag) {
+      const isRemoved = await store.delete(key, etag);
+      if (crashes) throw new Error("crashed");
+      return isRemoved;
+    }
+    const slow = stalling(replacing(store, "delete", remove), "delete", () => true, comeBack);
+    const ending = work(worker({ store: slow }));
+    await (crashes ? expect(ending).rejects.toThrow("crashed") : ending);
+    expect(comeBack).toHaveBeenCalledOnce();
+    await pass(MINUTE);
+    expect((await api.status()).clusters).toMatchObject([{ cluster: "default/edge", state: "ready" }]);
+    expect((await ctx.tables.searches.get(KEYS.search("default/edge")))?.value.listed).toBe(true);
+  });
+
+  test("a cluster that stays away leaves no record of its probes or its search, and no task", async () => {
+    const { ctx, store, pass } = await afterLeaving();
+    await work(ctx);
+    await pass(HOUR);
+    const { rows } = await store.scan(undefined, 1000);
+    const partitions = [PARTITIONS.health, PARTITIONS.searches];
+    expect(rows.filter(({ partition, id }) => partitions.includes(partition) || id.startsWith("remove/"))).toEqual([]);
+  });
 });

@@ -15,12 +15,12 @@ import { observe } from "../management/watches.ts";
 import { announceCluster } from "../notify/surroundings.ts";
 import { backOff, beatOf, jittered } from "../settings.ts";
 import type { Health } from "../store/records.ts";
-import type { Stored } from "../store/table.ts";
 import { KEYS } from "../store/tables.ts";
-import { probeFirst, reportPlatformFault } from "./health.ts";
+import { reportPlatformFault } from "./health.ts";
 import { catalogFor } from "./newest.ts";
 import { paceOf } from "./pace.ts";
 import { recognise } from "./recognise.ts";
+import { removeClusterRow } from "./removal.ts";
 import { hasOutlivedItsCluster } from "./sameness.ts";
 
 const REBUILT_BEHIND_AGENT =
@@ -36,7 +36,7 @@ async function probeNow(ctx: Context, key: string): Promise<void> {
   const stored = await ctx.tables.health.get(KEYS.health(key));
   const catalog = await catalogFor(ctx, (cached) => isProbed(ctx, cached, key));
   const known = catalog.clusters.get(key);
-  if (!known || !isProbed(ctx, catalog, key)) return stored && forget(ctx, stored);
+  if (!known || !isProbed(ctx, catalog, key)) return stored && removeClusterRow(ctx, stored);
 
   const previous = stored?.value;
   const { answer, ...found } = await examine(ctx, known.revision, known.cluster, previous);
@@ -75,18 +75,7 @@ async function probeNow(ctx: Context, key: string): Promise<void> {
   }
 }
 
-/**
- * Nothing probes a cluster without its record, so the catalog is read again afterwards. Otherwise: (1) this worker finds the
- * cluster gone; (2) a catalog brings it back, and finds its record there; (3) this worker removes the record.
- * Test: "a cluster that returns while its record is being removed is probed".
- */
-async function forget(ctx: Context, stored: Stored<Health>): Promise<void> {
-  await ctx.tables.health.remove(stored);
-  const { cluster } = stored.value;
-  if (isProbed(ctx, await ctx.catalogs.reload(), cluster)) await probeFirst(ctx, cluster);
-}
-
-function isProbed({ connections }: Context, catalog: Catalog | undefined, key: string): boolean {
+export function isProbed({ connections }: Context, catalog: Catalog | undefined, key: string): boolean {
   const known = catalog?.clusters.get(key);
   return known !== undefined && connections.canAsk(known.cluster);
 }

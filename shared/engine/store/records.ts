@@ -17,6 +17,7 @@ import type { Notice } from "../../model/notification.ts";
 import type { Problem, Reason } from "../../model/problem.ts";
 import type { Withdrawal } from "../../model/rule.ts";
 import type { ClusterChange, DeliveryStatus, InstanceStatus } from "../../model/status.ts";
+import type { Key } from "../../model/store.ts";
 import type { Trace } from "../../model/trace.ts";
 import type { AuditRecord, DeliveryAudit } from "./audit.ts";
 import type { DeliveryPast, InstancePast } from "./journal.ts";
@@ -363,6 +364,8 @@ export type Task = { id: string; since: number; progress?: TaskProgress; stalls?
   | { type: "wake"; rule: string | undefined; cluster: string | undefined }
   | { type: "observe" }
   | { type: "tidy" }
+  /** Of one version of the health or the search of a cluster that has left. */
+  | { type: "remove"; cluster: string; key: Key; etag: string }
   /** Of the repository of rules, and of its commits. */
   | { type: "poll-rules" }
   | { type: "mark-commits" }

@@ -1,12 +1,15 @@
 // What `sweep` does with each sort of task.
 
 import { forEach } from "../../helpers/concurrency.ts";
+import { asFault } from "../../helpers/fault.ts";
 import { hashOf } from "../../model/hash.ts";
 import { isGroup } from "../../model/identity.ts";
 import { ANY_REMOTE } from "../../model/target.ts";
 import { withTrace } from "../../model/trace.ts";
 import { MANAGEMENT_ORIGIN, publishVersions } from "../catalog/publish.ts";
 import { refreshRule } from "../catalog/refresh.ts";
+import { probeFirst } from "../clusters/health.ts";
+import { isProbed } from "../clusters/probe.ts";
 import type { Context } from "../context.ts";
 import { wakeParked } from "../deliver/requests.ts";
 import { evaluateInstance } from "../evaluate/commit.ts";
@@ -23,6 +26,7 @@ import type { Task, TaskProgress } from "../store/records.ts";
 import type { Stored } from "../store/table.ts";
 import { instanceId, KEYS } from "../store/tables.ts";
 import { copyOf, MOST_STALLS, outOfTime, stallsAfter } from "./progress.ts";
+import { searchFirst } from "./reclaim/search.ts";
 import { inTurn, type Pace, takeTurn } from "./tasks.ts";
 import { tidy } from "./tidy.ts";
 
@@ -85,6 +89,8 @@ async function perform(ctx: Context, task: Task, progress: TaskProgress): Promis
     }
     case "tidy":
       return tidy(ctx);
+    case "remove":
+      return void (await finishRemoval(ctx, task));
     case "poll-rules":
       return runPoll(ctx, task);
     case "mark-commits":
@@ -118,6 +124,14 @@ async function perform(ctx: Context, task: Task, progress: TaskProgress): Promis
       );
     }
   }
+}
+
+/** The worker that began the removal may have crashed or stalled. A cluster that has returned gets the rows that it lacks. */
+async function finishRemoval(ctx: Context, { cluster, key, etag }: Task & { type: "remove" }): Promise<void> {
+  await ctx.store.delete(key, etag).catch(asFault);
+  const catalog = await ctx.catalogs.reload();
+  if (isProbed(ctx, catalog, cluster)) await probeFirst(ctx, cluster);
+  if (catalog?.clusters.has(cluster)) await searchFirst(ctx, cluster);
 }
 
 /** When caches and indexes will have caught up with what added the task, unless they have. */

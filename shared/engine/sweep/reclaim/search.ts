@@ -6,6 +6,7 @@ import { MANAGED_LABEL } from "../../../model/marks.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import { listSteady } from "../../catalog/steady-rows.ts";
 import { catalogFor } from "../../clusters/newest.ts";
+import { removeClusterRow } from "../../clusters/removal.ts";
 import type { Context } from "../../context.ts";
 import { backOff, HOUR_MS } from "../../settings.ts";
 import type { Search } from "../../store/records.ts";
@@ -33,6 +34,12 @@ export function startSearches(ctx: Context, clusters: string[]): Promise<void> {
   );
 }
 
+/** Does nothing for a cluster that has a search. */
+export async function searchFirst(ctx: Context, cluster: string): Promise<void> {
+  const now = ctx.now();
+  await ctx.tables.searches.swap(undefined, fresh(cluster, now), { dueAt: now });
+}
+
 /** The second in which this process last gave a search its turn, and how many turns that second has. */
 const lastTurns = new WeakMap<Tables, { at: number; count: number }>();
 
@@ -58,7 +65,7 @@ export async function meetClusters(ctx: Context, atLeast: number): Promise<void>
     const { cluster, strays } = stored.value;
     if (!strays.some(({ rule }) => bindings.has(rule))) unmet.delete(cluster);
     const hasLeft = !clusters.has(cluster) && !(await catalogWith(ctx, cluster));
-    if (hasLeft) await ctx.tables.searches.remove(stored);
+    if (hasLeft) await removeClusterRow(ctx, stored);
   }
   await startSearches(ctx, [...unmet]);
 }
@@ -75,7 +82,7 @@ export async function continueSearch(ctx: Context, stored: Stored<Search>): Prom
   let search = structuredClone(stored.value);
   const { cluster, since } = search;
   const catalog = await catalogWith(ctx, cluster);
-  if (!catalog) return void (await ctx.tables.searches.remove(stored));
+  if (!catalog) return removeClusterRow(ctx, stored);
   let dueAt: number | undefined = backOff(ctx.now(), since, ctx.settings.retryMaxMs, HOUR_MS);
   try {
     if (!(await ctx.controls.get()).restoring) {
