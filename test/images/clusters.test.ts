@@ -277,6 +277,8 @@ describe.skipIf(!clustersAvailable || !registryAvailable)("image updates", () =>
       hub,
       [secret("loud", { login: `${loud.username}:${loud.password}` }), ...rules, ...apps],
       flags,
+      hub.kubeconfig,
+      [process.execPath, "--import", "tsx", join(ROOT, "test/images/meeting.ts")],
     );
     // The registry repeats its word of the first push until it is heard.
     await expect.poll(async () => (await run.api.explain({ subject: "shared" })).events.length).toBe(1);

@@ -70,7 +70,13 @@ export const addressOf = ({ apiVersion, kind, metadata }: Loose): [string, strin
 ];
 
 /** `fairlead run` on a management cluster that holds these objects, all for the length of one test. */
-export async function managed(hub: TestCluster, objects: object[], flags: string[] = [], kubeconfig = hub.kubeconfig) {
+export async function managed(
+  hub: TestCluster,
+  objects: object[],
+  flags: string[] = [],
+  kubeconfig = hub.kubeconfig,
+  program?: string[],
+) {
   const folder = testFolder();
   const made: Loose[] = [];
   const apply = async (...more: object[]) => {
@@ -80,7 +86,8 @@ export async function managed(hub: TestCluster, objects: object[], flags: string
     for (const object of made) if (object.kind !== "Namespace") await hub.delete(...addressOf(object));
   });
   await apply(...objects);
-  const start = () => startFairlead(["--management-kubeconfig", kubeconfig, "--state", folder.at("state"), ...flags]);
+  const start = () =>
+    startFairlead(["--management-kubeconfig", kubeconfig, "--state", folder.at("state"), ...flags], { program });
   const run = {
     ...(await start()),
     folder,
