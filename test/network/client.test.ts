@@ -7,7 +7,7 @@ import { getJson } from "../../shared/adapters/http/get-json.ts";
 import { Throttle } from "../../shared/adapters/network/throttle.ts";
 import { Workspace } from "../../shared/adapters/programs/workspace.ts";
 import { Charts } from "../../shared/destinations/helm/charts.ts";
-import { createPoster } from "../../shared/destinations/message/poster.ts";
+import { createPosters } from "../../shared/destinations/message/poster.ts";
 import { createPublisher } from "../../shared/system/publisher.ts";
 import { archive } from "../content/support.ts";
 import { temporaryFolder } from "../support/folders.ts";
@@ -149,7 +149,7 @@ describe("a pause", () => {
       asked.push(url);
       response.writeHead(429, { "retry-after": "600" }).end();
     });
-    const post = createPoster();
+    const post = createPosters().postAlert;
     for (let round = 0; round < 2; round++) {
       await expect(text(`http://127.0.0.1:${port}/file`)).rejects.toThrow("its rate limit is used up until");
       const login = { plainHttp: true, username: "me" };
@@ -178,7 +178,7 @@ describe.skipIf(!tinyproxyAvailable)("through tinyproxy", () => {
     );
     const url = `http://web.corp.test:${port}`;
     const message = { url: `${url}/hook`, contentType: "text/plain", body: "hello" };
-    expect(await createPoster()(message, signal)).toEqual({ status: "done" });
+    expect(await createPosters().postAlert(message, signal)).toEqual({ status: "done" });
     expect(await getJson(new URL(`${url}/query`), undefined, signal)).toEqual({ accepted: [] });
     await createPublisher({ url }).publish({ source: "shop", type: "login" });
     await expect

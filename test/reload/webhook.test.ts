@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
-import { createPoster } from "../../shared/destinations/message/poster.ts";
+import { MESSAGE, NOTICE } from "../../shared/destinations/message/effect.ts";
+import { webhookDestinations } from "../../shared/destinations/message/index.ts";
+import { createPosters } from "../../shared/destinations/message/poster.ts";
 import { webhook } from "../support/reload.ts";
 
 function sendMany(url: string, count: number, signal = new AbortController().signal) {
-  const post = createPoster();
+  const post = createPosters().postAlert;
   return Array.from({ length: count }, () => post({ url, contentType: "text/plain", body: "hello" }, signal));
 }
 
@@ -19,6 +21,38 @@ test("a webhook that hangs keeps only four workers", async () => {
   expect((await Promise.all(results.slice(4))).map(({ reason }) => reason.code)).toEqual(Array(6).fill("Busy"));
   await expect.poll(() => hook.requests).toHaveLength(4);
   stop.abort();
+});
+
+/** The destinations of one process. */
+function senderTo(url: string, signal = new AbortController().signal) {
+  const destinations = webhookDestinations();
+  return ({ type }: { type: string }, body = "") => {
+    const work = { effect: { type, spec: { url, contentType: "text/plain", body } }, inventory: [] };
+    return destinations.find((each) => each.type === type).converge(work, signal);
+  };
+}
+
+test("alerts and notices to one URL share its four requests", async () => {
+  const hook = Object.assign(await webhook(), { status: 0 });
+  const stop = new AbortController();
+  const send = senderTo(hook.url, stop.signal);
+  const hanging = Promise.allSettled([MESSAGE, NOTICE, MESSAGE, NOTICE].map((effect) => send(effect)));
+  const further = await Promise.all([send(MESSAGE), send(NOTICE)]);
+  expect(further.map(({ reason }) => reason.code)).toEqual(["Busy", "Busy"]);
+  await expect.poll(() => hook.requests).toHaveLength(4);
+  stop.abort();
+  await hanging;
+});
+
+test("an alert gets its turn among notices that follow each other without a gap", async () => {
+  const hook = await webhook();
+  const send = senderTo(hook.url);
+  const notices = Array.from({ length: 4 }, async () => {
+    for (let count = 0; count < 25; count++) await send(NOTICE);
+  });
+  await Promise.all([...notices, send(MESSAGE, "alert")]);
+  expect(hook.requests).toHaveLength(101);
+  expect(hook.requests.slice(-4).map(({ body }) => body)).not.toContain("alert");
 });
 
 test.each([

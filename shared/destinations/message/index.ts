@@ -1,9 +1,10 @@
 import type { Destination } from "../../model/destination.ts";
 import { MESSAGE, NOTICE, type Post } from "./effect.ts";
-import { createNoticePoster, createPoster, type Poster } from "./poster.ts";
+import { createPosters, type Poster } from "./poster.ts";
 
 export function webhookDestinations(): Destination<Post>[] {
-  return [destinationOf(MESSAGE.type, createPoster()), destinationOf(NOTICE.type, createNoticePoster())];
+  const { postAlert, postNotice } = createPosters();
+  return [destinationOf(MESSAGE.type, postAlert), destinationOf(NOTICE.type, postNotice)];
 }
 
 function destinationOf(type: string, post: Poster): Destination<Post> {

@@ -18,6 +18,12 @@ const MOST_SKIPPED_BYTES = 64 * 1024;
 
 type Result = Pick<Outcome, "status" | "reason" | "notBefore">;
 
+/** The requests to one URL, the oldest first. */
+interface Line {
+  underWay: Set<{ startedAt: number }>;
+  waiting: symbol[];
+}
+
 const BUSY: Result = {
   status: "waiting",
   reason: { code: "Busy", message: "the webhook has not answered earlier requests yet" },
@@ -26,39 +32,57 @@ const BUSY: Result = {
 /** Sends one request, and says what went wrong without naming the URL. */
 export type Poster = (post: Post, signal: AbortSignal) => Promise<Result>;
 
-/** For deliveries. Many may share a URL, so a pause that one is asked for holds for all. */
-export function createPoster(): Poster {
+/** Alerts and notices to one URL count towards one limit. */
+export function createPosters(): { postAlert: Poster; postNotice: Poster } {
+  const lines = new Map<string, Line>();
   const throttle = newThrottle();
-  return limitedByUrl((url, post, signal) => deliver(url, post, TIMEOUT_MS, throttle, signal));
-}
-
-/** Remembers no pause. A Notification stores its receiver's pause itself, where `retry` can end that pause. */
-export function createNoticePoster(): Poster {
-  return limitedByUrl((url, post, signal) => deliver(url, post, NOTICE_TIMEOUT_MS, newThrottle(), signal));
+  return {
+    // Many deliveries may share a URL, so a pause that one is asked for holds for all.
+    postAlert: limitedByUrl(lines, (url, post, signal) => deliver(url, post, TIMEOUT_MS, throttle, signal)),
+    // A Notification stores its receiver's pause itself, where `retry` can end that pause.
+    postNotice: limitedByUrl(lines, (url, post, signal) =>
+      deliver(url, post, NOTICE_TIMEOUT_MS, newThrottle(), signal),
+    ),
+  };
 }
 
 function newThrottle(): Throttle<HttpAnswer> {
   return new Throttle(PAUSE_MS, Date.now, PAUSE_MS);
 }
 
-function limitedByUrl(postTo: (url: URL, post: Post, signal: AbortSignal) => Promise<Result>): Poster {
-  const underWay = new Map<string, Set<{ startedAt: number }>>();
+function limitedByUrl(
+  lines: Map<string, Line>,
+  postTo: (url: URL, post: Post, signal: AbortSignal) => Promise<Result>,
+): Poster {
   return async (post, signal) => {
     const url = URL.parse(post.url);
     if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
       return refused("the webhook's URL must start with https:// or http://, and hold no user name or password");
     }
-    const requests = underWay.get(url.href) ?? new Set();
-    underWay.set(url.href, requests);
-    while (requests.size >= MOST_AT_ONCE) {
-      const [oldest] = requests;
-      if (performance.now() - (oldest?.startedAt ?? 0) > PATIENCE_MS) return BUSY;
+    const line = lines.get(url.href) ?? { underWay: new Set(), waiting: [] };
+    lines.set(url.href, line);
+    const leave = await enter(line);
+    return leave ? postTo(url, post, signal).finally(leave) : BUSY;
+  };
+}
+
+/** Waits for a place, in order of arrival, and gives the function that frees it. Undefined means that the webhook hangs. */
+async function enter({ underWay, waiting }: Line): Promise<(() => void) | undefined> {
+  const turn = Symbol();
+  waiting.push(turn);
+  try {
+    while (underWay.size + waiting.indexOf(turn) >= MOST_AT_ONCE) {
+      const [oldest] = underWay;
+      const isFull = underWay.size >= MOST_AT_ONCE;
+      if (isFull && oldest && performance.now() - oldest.startedAt > PATIENCE_MS) return undefined;
       await sleep(20);
     }
     const request = { startedAt: performance.now() };
-    requests.add(request);
-    return postTo(url, post, signal).finally(() => requests.delete(request));
-  };
+    underWay.add(request);
+    return () => underWay.delete(request);
+  } finally {
+    waiting.splice(waiting.indexOf(turn), 1);
+  }
 }
 
 /** The answer's body is not passed on, since it may quote the URL. */
