@@ -5,10 +5,10 @@ import { Cache } from "../../../helpers/cache.ts";
 import type { ClusterApi } from "../../../model/cluster.ts";
 import type { JsonObject } from "../../../model/json.ts";
 import { Borrowed } from "../sandbox.ts";
-import { Ancestry } from "./made-of-secrets.ts";
+import type { Ancestry, AncestryIn } from "./made-of-secrets.ts";
 import { withPlaceholders } from "./placeholders.ts";
 
-export function clustersWithPlaceholders(real: Context, running: Catalog): Connections {
+export function clustersWithPlaceholders(real: Context, running: Catalog, ancestryIn: AncestryIn): Connections {
   const borrowed = new Borrowed(real, running);
   const apis = new Cache<ClusterApi>(real.now);
   return {
@@ -16,7 +16,8 @@ export function clustersWithPlaceholders(real: Context, running: Catalog): Conne
     async get(ctx, revision, cluster) {
       const api = await apis.get(cluster.key, async () => {
         const connection = await borrowed.get(ctx, revision, cluster);
-        return apiWithPlaceholders(real, cluster.key, connection.api ?? refuse());
+        const realApi = connection.api ?? refuse();
+        return apiWithPlaceholders(realApi, ancestryIn(cluster.key, realApi));
       });
       return { api, destination: { converge: refuse }, close() {} };
     },
@@ -24,8 +25,7 @@ export function clustersWithPlaceholders(real: Context, running: Catalog): Conne
   };
 }
 
-function apiWithPlaceholders(real: Context, cluster: string, api: ClusterApi): ClusterApi {
-  const ancestry = new Ancestry(real, cluster, api);
+function apiWithPlaceholders(api: ClusterApi, ancestry: Ancestry): ClusterApi {
   const shown = async (objects: JsonObject[], signal: AbortSignal): Promise<JsonObject[]> => {
     const kept: JsonObject[] = [];
     for (const object of objects)

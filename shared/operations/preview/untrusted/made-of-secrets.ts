@@ -3,7 +3,7 @@ import { listAll } from "../../../engine/clusters/health.ts";
 import type { Context } from "../../../engine/context.ts";
 import type { Delivery } from "../../../engine/store/records.ts";
 import { KEYS } from "../../../engine/store/tables.ts";
-import { Cache } from "../../../helpers/cache.ts";
+import { Cache, cachedIn } from "../../../helpers/cache.ts";
 import { type ClusterApi, ClusterError } from "../../../model/cluster.ts";
 import { textWithoutHidden } from "../../../model/hidden.ts";
 import type { Owner } from "../../../model/inventory.ts";
@@ -36,7 +36,15 @@ function deliveriesOf(
   );
 }
 
-/** The same for an object of a live cluster, or for whatever that object was made from. It serves one plan. */
+export type AncestryIn = (cluster: string, api: ClusterApi) => Ancestry;
+
+/** One Ancestry for each cluster. They serve one plan, since they keep what they have read. */
+export function ancestries(real: Context): AncestryIn {
+  const made = new Map<string, Ancestry>();
+  return (cluster, api) => cachedIn(made, Infinity, cluster, () => new Ancestry(real, cluster, api));
+}
+
+/** Like `isWrittenFromSecret`, for an object of a live cluster, or for whatever that object was made from. */
 export class Ancestry {
   readonly #real: Context;
   readonly #cluster: string;

@@ -24,6 +24,7 @@ import { PLACEHOLDERS } from "../../../model/services.ts";
 import { decideGroups, previewAgainst } from "../plan-against-running.ts";
 import { type Sandbox, sandboxOf } from "../sandbox.ts";
 import { clustersWithPlaceholders } from "./clusters.ts";
+import { ancestries } from "./made-of-secrets.ts";
 import { PLACEHOLDER } from "./manifest-text.ts";
 import { eventWithPlaceholders, fileWithPlaceholders } from "./placeholders.ts";
 import { storeWithPlaceholders } from "./records.ts";
@@ -70,12 +71,13 @@ async function systemWithPlaceholders(real: Context): Promise<Sandbox> {
     inherit() {},
   };
   const { connect: _connect, getJson: _getJson, rulesRepository: _repository, artifacts, ...parts } = real;
+  const ancestryIn = ancestries(real);
   const sandbox = sandboxOf(
     {
       ...parts,
       keyring,
-      store: storeWithPlaceholders(real, running, keyring),
-      connections: clustersWithPlaceholders(real, running),
+      store: storeWithPlaceholders(real, running, keyring, ancestryIn),
+      connections: clustersWithPlaceholders(real, running, ancestryIn),
       services: [provide(PLACEHOLDERS, generatedPlaceholders())],
       ...(artifacts && {
         artifacts: {

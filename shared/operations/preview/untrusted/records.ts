@@ -15,7 +15,7 @@ import { isSecret, objectKey } from "../../../model/objects.ts";
 import type { Key, Row } from "../../../model/store.ts";
 import { type Beneath, Overlay } from "../overlay.ts";
 import { hiddenCopyFinder } from "./copies.ts";
-import { isWrittenFromSecret } from "./made-of-secrets.ts";
+import { type AncestryIn, isWrittenFromSecret } from "./made-of-secrets.ts";
 import { PLACEHOLDER } from "./manifest-text.ts";
 import { eventWithPlaceholders, fileWithPlaceholders, withPlaceholders } from "./placeholders.ts";
 
@@ -25,8 +25,13 @@ type Mask = (record: never) => unknown;
 const STALE_READS = { [JSON.stringify(["rule"])]: OUTDATED };
 
 /** Gives the real records without what is secret, sealed under `keyring`. A table that is not named here seems empty. */
-export function storeWithPlaceholders(real: Context, running: Catalog, keyring: Keyring): Overlay {
-  const keepsHiddenCopy = hiddenCopyFinder(real, running);
+export function storeWithPlaceholders(
+  real: Context,
+  running: Catalog,
+  keyring: Keyring,
+  ancestryIn: AncestryIn,
+): Overlay {
+  const keepsHiddenCopy = hiddenCopyFinder(real, running, ancestryIn);
   const whole: Mask = (record) => record;
   const tableAt = (partition: string): string => tableOf({ partition, id: "" });
   const masks = new Map<string, Mask>([
