@@ -5,6 +5,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { RequestError, request } from "../shared/adapters/http/client.ts";
+import { repeatWhileBusy } from "../shared/helpers/while-busy.ts";
 import { at, textAt, tryJson } from "../shared/model/json.ts";
 import { remoteSignInSteps, type SignedIn, type SignInSteps } from "../shared/model/sign-in.ts";
 
@@ -23,9 +24,10 @@ interface Kept {
 
 export function signInStepsAt(url: string): SignInSteps {
   const headers = { "content-type": "application/json" };
-  return remoteSignInSteps((path, body) =>
-    request({ url }, `/api/v1/${path}`, { method: "POST", headers, body, signal: AbortSignal.timeout(STEP_MS) }),
-  );
+  return remoteSignInSteps((path, body) => {
+    const init = { method: "POST", headers, body, signal: AbortSignal.timeout(STEP_MS) };
+    return repeatWhileBusy(() => request({ url }, `/api/v1/${path}`, init));
+  });
 }
 
 /** Spellings of one address share a sign-in. Another scheme, host, port or path does not. */
@@ -85,7 +87,7 @@ async function renew(url: string, { token, refreshToken, expiresAt }: Kept): Pro
     return renewed.token;
   } catch (error) {
     if (!(error instanceof RequestError)) throw error;
-    const isRefused = error.status !== undefined && error.status < 500;
+    const isRefused = error.status !== undefined && error.status < 500 && error.status !== 429;
     if (isRefused || Date.now() < expiresAt) return token;
     // Not a RequestError, which could say that the command itself may have been carried out.
     throw new Error(`the sign-in has expired, and cannot be renewed now: ${error.message}`, { cause: error });

@@ -1,3 +1,4 @@
+import { repeatWhileBusy } from "../shared/helpers/while-busy.ts";
 import type { WhoAmI } from "../shared/model/access.ts";
 import type { ReadAudit } from "../shared/model/audit.ts";
 import type { Done } from "../shared/model/done.ts";
@@ -66,7 +67,9 @@ async function send<Answer>(
 }
 
 export const signInOffer = (): Promise<SignInOffer> => send(null, "GET", "sign-in");
-export const signInSteps: SignInSteps = remoteSignInSteps((path, body) => send(null, "POST", path, {}, body));
+export const signInSteps: SignInSteps = remoteSignInSteps((path, body) =>
+  repeatWhileBusy(() => send(null, "POST", path, {}, body)),
+);
 
 export function isRefusal(error: unknown, status: number): boolean {
   return error instanceof Refusal && error.status === status;
@@ -84,8 +87,8 @@ function renew(held: string): Promise<void> {
         if (refreshToken.get() === held) keepCredentials(renewed);
       },
       (error: unknown) => {
-        // The call that waits was refused, so its outcome is not in doubt.
-        if (!(error instanceof Refusal)) throw new Error(messageOf(error), { cause: error });
+        // The call that waits was refused, so its outcome is not in doubt. After a 429 the refresh token is still good.
+        if (!(error instanceof Refusal) || error.status === 429) throw new Error(messageOf(error), { cause: error });
         // Also if the provider is only down, since the page that follows takes a static token too.
         refreshToken.set(undefined);
       },

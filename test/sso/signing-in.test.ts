@@ -248,6 +248,24 @@ describe.skipIf(!browserAvailable)("the console", () => {
     expect([page.url(), provider.requestsTo("/token").length]).toEqual([`${system.url}/`, before]);
   });
 
+  test("keeps its refresh token while renewals get 429, and renews afterwards", async () => {
+    Object.assign(provider.settings, { idTokenSeconds: 3, alwaysRefresh: true });
+    const { page, signIn, shows } = await openTab(`${system.url}/#/health`);
+    const error = { code: "Busy", message: "too many sign-ins are under way" };
+    await page.route(/sign-in\/renew/, (route) => route.fulfill({ status: 429, json: { error } }));
+    await signIn("admin");
+    await shows("admin@example.com");
+    const held = () => page.evaluate('sessionStorage.getItem("fairlead-refresh-token")') as Promise<string>;
+    const first = await held();
+    await shows("many sign-ins are under way");
+    expect(await held()).toEqual(expect.any(String));
+    provider.settings.idTokenSeconds = 3600;
+    await page.unrouteAll();
+    await expect.poll(held).not.toBe(first);
+    expect(await held()).toEqual(expect.any(String));
+    await shows("admin@example.com");
+  });
+
   test("renews a sign-in that expires, and asks for a new one when the provider no longer does", async () => {
     Object.assign(provider.settings, { idTokenSeconds: 3, alwaysRefresh: true });
     const { page, signIn, shows } = await openTab(`${system.url}/#/health`);

@@ -34,6 +34,10 @@ export function notFound({ req }: Context): Response {
   return json({ error: { code: "NotFound", message: `there is no ${req.method} ${req.path}` } }, 404);
 }
 
+export function busyResponse(message: string): Response {
+  return json({ error: { code: "Busy", message } }, 429, { "retry-after": "1" });
+}
+
 export function isRefusal(error: unknown): error is EventError | AccessError | OperationError {
   return error instanceof EventError || error instanceof AccessError || error instanceof OperationError;
 }
@@ -44,10 +48,8 @@ export function errorResponse(error: unknown, log: Log): Response {
     const { code, message } = error;
     return json({ error: { code, message } }, STATUS[code], HEADERS[code]);
   }
-  if (error instanceof QueueFullError) {
-    const message = `nothing was taken, since ${error.message}; send it again later`;
-    return json({ error: { code: "Busy", message } }, 429, { "retry-after": "1" });
-  }
+  if (error instanceof QueueFullError)
+    return busyResponse(`nothing was taken, since ${error.message}; send it again later`);
   log.error({ cause: messageOf(error) }, "request failed");
   const message = "fairlead could not finish this request, and its log says why; it is safe to send it again";
   return json({ error: { code: "Unavailable", message } }, 503, HEADERS.Unavailable);
