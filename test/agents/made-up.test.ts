@@ -1,6 +1,8 @@
 // How much work a cluster can cause by what it reports. The engine is stepped by hand.
+import { basename } from "node:path";
 import { expect, test, vi } from "vitest";
 import { feedsOf } from "../../shared/adapters/nats/config.ts";
+import { connectDirectory } from "../../shared/destinations/directory/index.ts";
 import { MARKS } from "../../shared/destinations/objects/index.ts";
 import { KEYS, PARTITIONS } from "../../shared/engine/store/tables.ts";
 import { MOST_TAKEN_FROM_AGENT } from "../../shared/engine/sweep/reclaim/allowance.ts";
@@ -10,10 +12,12 @@ import { agentServer } from "../../shared/model/agent.ts";
 import { BROKER_SECRET, BROKER_URL_ANNOTATION } from "../../shared/model/broker.ts";
 import { ClusterError } from "../../shared/model/cluster.ts";
 import { MINUTE, steppedEngine } from "../support/engine.ts";
-import { rule } from "../support/objects.ts";
+import { configMapIn, directory, event, rule } from "../support/objects.ts";
 import { behindAgent } from "./support.ts";
 
 const EDGE = "default/edge";
+const SHOP = "EventTrigger/shop";
+const REFUSAL = { code: "Forbidden", message: "it takes no write" };
 
 async function fleet(documents: object[] = [behindAgent("edge")], parts = {}) {
   const says = { version: 1000, isUp: true, hasIdentity: true, objects: [], secret: undefined };
@@ -31,7 +35,15 @@ async function fleet(documents: object[] = [behindAgent("edge")], parts = {}) {
     },
     get: () => ask(says.secret),
   };
-  const engine = steppedEngine(undefined, { connect: () => ({ api }), ...parts });
+  const destination = {
+    converge: async (works) =>
+      works.map(({ inventory }) => ({ status: "waiting", reason: REFUSAL, inventory, changes: [], done: [] })),
+  };
+  const connect = ({ path }) =>
+    path
+      ? connectDirectory(engine.folder.at("out", basename(path)), { keyring: engine.ctx.keyring })
+      : { api, destination, close() {} };
+  const engine = steppedEngine(undefined, { connect, ...parts });
   await engine.publish(documents);
   await engine.drain();
   return {
@@ -129,3 +141,50 @@ test("made-up marks add only so much to the store, over all searches, until an o
   await api.reclaim({ cluster: EDGE });
   expect(await instancesAfterSearch()).toBe(5);
 });
+
+/** The rule `shop` delivers to the directory `a`. The cluster `edge` reports marks of that instance, and takes no write. */
+async function withCopiedMarks(count: number, spec = {}) {
+  const marks = Object.create(MARKS, {
+    ownersOf: { value: ({ owner }) => (owner ? [owner] : []) },
+    wholeOwnersOf: { value: ({ owner }) => (owner ? [owner] : []) },
+  });
+  const clusters = [directory("a"), behindAgent("edge", {})];
+  const engine = await fleet([...clusters, ...rule("shop", spec)], { marks });
+  await engine.handle(event("shop", "ann", { cluster: "default/a" }));
+  const { ctx, says } = engine;
+  const [{ value }] = await ctx.tables.instances.range(PARTITIONS.instances(SHOP), { from: "0", to: "g", limit: 1 });
+  const owner = { installation: ctx.settings.installation, rule: SHOP, instance: value.id };
+  says.objects = Array.from({ length: count }, (_, index) => ({
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata: { name: `a${index}`, namespace: "a", uid: `${index}`, owner },
+  }));
+  await engine.api.reclaim({ cluster: EDGE });
+  await engine.drain();
+  const delivery = await ctx.tables.deliveries.get(KEYS.delivery({ ...owner, cluster: EDGE }));
+  expect(delivery.value.inventory).toHaveLength(count);
+  /** Gives what then waits for approval. */
+  async function edit(text: string, remaining = clusters) {
+    await engine.publish([...remaining, ...rule("shop", spec, text)]);
+    await engine.drain();
+    return (await ctx.catalogs.current()).head.holds.map(({ cause, deletions }) => ({ cause, deletions }));
+  }
+  return { ...engine, edit };
+}
+
+test("objects with copied marks that a cluster will not delete make no edit wait, also after it has left", async () => {
+  const { edit, files } = await withCopiedMarks(101);
+  expect(await edit(configMapIn("moved"))).toEqual([]);
+  expect(await edit(configMapIn("moved"), [directory("a")])).toEqual([]);
+  expect(await edit(configMapIn("again"), [directory("a")])).toEqual([]);
+  expect(files().filter((file) => file.endsWith("ann.yaml"))).toEqual(["a/again/configmap/ann.yaml"]);
+});
+
+test.each(["WithdrawPolicies", "LeavePolicies"])(
+  "an object with copied marks does not let an edit empty an instance unasked, under %s",
+  async (stopMatchingBehavior) => {
+    const { edit, files } = await withCopiedMarks(1, { stopMatchingBehavior });
+    expect(await edit("# cut short")).toEqual([{ cause: "emptied", deletions: 1 }]);
+    expect(files()).toContain("a/shop/configmap/ann.yaml");
+  },
+);

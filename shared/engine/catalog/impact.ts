@@ -3,11 +3,12 @@ import { isEnd } from "../../model/decision.ts";
 import { Halt } from "../../model/halt.ts";
 import { textWithoutHidden } from "../../model/hidden.ts";
 import { isGroup } from "../../model/identity.ts";
-import type { Owned } from "../../model/inventory.ts";
+import { FOUND, type Owned } from "../../model/inventory.ts";
 import { objectKey } from "../../model/objects.ts";
 import type { Withdrawal } from "../../model/rule.ts";
 import { isSettled } from "../../model/status.ts";
 import type { Context } from "../context.ts";
+import { rendersOlderState } from "../deliver/found.ts";
 import { namesOf } from "../deliver/inventory.ts";
 import { type DeliveryPreview, previewDelivery } from "../deliver/preview.ts";
 import { deliveriesOf, eachDelivery } from "../deliver/read.ts";
@@ -67,7 +68,8 @@ export async function impactOf(
   const count = isAsWide && !(await fingerprints.differFrom(earlier.basis)) ? earlier : emptyCount(clusters);
   counts[rule] = count;
   const withdrawal = revision.rules.get(rule)?.prunePolicy.withdrawal ?? lastPolicy;
-  await new Counter(ctx, { revision, rule, withdrawal }, fingerprints, count).countAll();
+  const change = { before: running?.revisionOf(rule), revision, rule, withdrawal };
+  await new Counter(ctx, change, fingerprints, count).countAll();
 
   const { cause, basis, empties } = count;
   const [doomed, orphans] = [Object.keys(count.doomed).sort(), Object.keys(count.released).sort()];
@@ -94,6 +96,8 @@ function emptyCount(clusters: string[] | undefined): DeletionCount {
 }
 
 interface Change {
+  /** The revision that the rule runs on. Undefined if that does not compile here. */
+  before: Revision | undefined;
   revision: Revision;
   rule: string;
   /** The rule's policy under the revision, or its last one if it is removed. */
@@ -106,14 +110,21 @@ type Prospect = { wanted: Wanted | undefined; blind: boolean };
 /** Fills one rule's deletion count. Counting an instance twice changes nothing. */
 class Counter {
   readonly #ctx: Context;
+  readonly #before: Revision | undefined;
   readonly #revision: Revision;
   readonly #rule: string;
   readonly #withdrawal: Withdrawal | undefined;
   readonly #fingerprints: Fingerprints;
   readonly #count: DeletionCount;
 
-  constructor(ctx: Context, { revision, rule, withdrawal }: Change, fingerprints: Fingerprints, count: DeletionCount) {
+  constructor(
+    ctx: Context,
+    { before, revision, rule, withdrawal }: Change,
+    fingerprints: Fingerprints,
+    count: DeletionCount,
+  ) {
     this.#ctx = ctx;
+    this.#before = before;
     this.#revision = revision;
     this.#rule = rule;
     this.#withdrawal = withdrawal;
@@ -211,9 +222,9 @@ class Counter {
       newTargets.delete(delivery.cluster);
       if (isSettled(delivery.status)) unserved.delete(delivery.cluster);
       const preview = await this.#preview(edited, delivery.cluster, delivery);
-      const doomed = this.#countLosses(delivery, preview);
+      const doomed = this.#countLosses(delivery, await this.#causedByEdit(instance, delivery, preview));
       loses ||= doomed > 0;
-      keeps ||= doomed < delivery.inventory.filter(({ uid }) => uid).length || this.#mayHoldObjects(preview);
+      keeps ||= keepsWritten(delivery, preview) || this.#mayHoldObjects(preview);
     };
     const only = this.#targetsConcerned(instance, wanted);
     const concerned = only ? eachDelivery(this.#ctx, instance, only) : await deliveriesOf(this.#ctx, instance);
@@ -245,6 +256,29 @@ class Counter {
     return preview;
   }
 
+  /**
+   * The preview without the found objects that are on their way out already. A cluster can report any number of those and
+   * refuse to delete them, which would make every edit of the rule wait, for all clusters.
+   */
+  async #causedByEdit(instance: Instance, delivery: Delivery, preview: DeliveryPreview): Promise<DeliveryPreview> {
+    const [ctx, revision, rule] = [this.#ctx, this.#before, this.#rule];
+    if (!revision || ![...preview.deleted, ...preview.orphaned].some(({ origin }) => origin === FOUND)) return preview;
+    const before = await previewDelivery(ctx, { revision, rule, target: delivery.cluster, instance, delivery });
+    ctx.signal.throwIfAborted();
+    // Found objects are spared beside an older state, until the instance leaves the cluster or works again.
+    const isSpared = !before.withdraws && (await rendersOlderState(ctx, instance));
+    if (before.isInert || (isSpared && (preview.withdraws || instance.status !== "active"))) return preview;
+    const without = (lines: Owned[], going: Owned[]): Owned[] => {
+      const found = new Set(going.filter(({ origin }) => origin === FOUND));
+      return lines.filter((owned) => !found.has(owned));
+    };
+    return {
+      ...preview,
+      deleted: without(preview.deleted, before.deleted),
+      orphaned: without(preview.orphaned, [...before.deleted, ...before.orphaned]),
+    };
+  }
+
   /** Notes what one delivery would lose, and gives the number of its objects that would be deleted. */
   #countLosses({ cluster, hidden }: Delivery, { withdraws, isInert, deleted, orphaned }: DeliveryPreview): number {
     if (isInert && !withdraws) return 0;
@@ -271,6 +305,12 @@ class Counter {
       if (!(read in basis) && !fingerprint.startsWith(LIVE)) basis[read] = await this.#fingerprints.of(read);
     }
   }
+}
+
+/** A found object does not count, or one copied mark would let an edit empty the instance in every other cluster. */
+function keepsWritten({ inventory }: Delivery, { withdraws, isInert, deleted }: DeliveryPreview): boolean {
+  const doomed = new Set(isInert && !withdraws ? [] : deleted);
+  return inventory.some((owned) => owned.uid && owned.origin !== FOUND && !doomed.has(owned));
 }
 
 /** It has no objects until its next time comes, as between two windows, and holds an event or values that nothing brings back. */
