@@ -7,7 +7,7 @@ import type { PlannedChange, Preview } from "../../shared/model/operations.ts";
 import { printable } from "../output.ts";
 import { approvalLines, clusterChangeText, problemText } from "./common.ts";
 import { decisionText } from "./plan.ts";
-import { fateOf, fieldLines, PARTIAL, warningsOf } from "./preview.ts";
+import { fateOf, fieldLines, noChangeText, PARTIAL, warningsOf } from "./preview.ts";
 
 /** GitHub takes 65,536 characters. Counting bytes errs on the safe side, and the rest is for a line that a job adds. */
 const MOST_BYTES = 64_000;
@@ -77,7 +77,8 @@ export function failureMarkdown(message: string, folder: string): string {
 }
 
 /** It has only numbers and words of our own. */
-function summaryOf({ changes, holds, errors, partial }: Preview): string {
+function summaryOf(preview: Preview): string {
+  const { changes, holds, errors, partial } = preview;
   const counts = GRAVEST_FIRST.map(
     (fate) => [fate, changes.filter((change) => fateOf(change) === fate).length] as const,
   );
@@ -86,7 +87,7 @@ function summaryOf({ changes, holds, errors, partial }: Preview): string {
   return [
     errors.length > 0 && `**${counted(errors.length, "error")}.**`,
     changes.length > 0 && `${partial ? "At least " : ""}${counted(changes.length, "object")} in ${clusters}: ${fates}.`,
-    changes.length + errors.length === 0 && !partial && "No object would change.",
+    changes.length + errors.length === 0 && !partial && noChangeText(preview),
     holds.length > 0 && `**${counted(holds.length, "change")} would wait for approval.**`,
   ]
     .filter(Boolean)

@@ -1,7 +1,7 @@
 // What `plan --to` prints.
 import { counted } from "../../shared/model/counted.ts";
 import { stringifyJson } from "../../shared/model/json.ts";
-import type { FieldChange, PlannedChange, Preview } from "../../shared/model/operations.ts";
+import { type FieldChange, type PlannedChange, type Preview, UNREAD_SOURCE } from "../../shared/model/operations.ts";
 import type { Problem } from "../../shared/model/problem.ts";
 import { approvalLines, clusterChangeText, indent, problemText } from "./common.ts";
 import { decisionText, objectsIn } from "./plan.ts";
@@ -14,7 +14,7 @@ export function previewLines(preview: Preview): string[] {
   return [
     ...(changes.length + errors.length > 0 ? [summaryOf(preview)] : []),
     ...fates.map((fate) => `${fate.cluster}: ${clusterChangeText(fate)}`),
-    ...(changes.length + errors.length === 0 && !partial ? ["No object would change."] : []),
+    ...(changes.length + errors.length === 0 && !partial ? [noChangeText(preview)] : []),
     ...errors.map(({ rule, message }) => `error: ${rule}: ${message}`),
     ...clusters.flatMap((cluster) => [
       `In ${cluster}:`,
@@ -33,6 +33,12 @@ export function previewLines(preview: Preview): string[] {
     ...warningsOf(preview).map(problemText),
     ...(partial ? [PARTIAL] : []),
   ];
+}
+
+export function noChangeText({ warnings }: Preview): string {
+  return warnings.some(({ code }) => code === UNREAD_SOURCE)
+    ? "No change was found, but objects may change: a cluster that rules read from cannot be reached."
+    : "No object would change.";
 }
 
 export function fateOf({ action, obstacle }: PlannedChange): string {

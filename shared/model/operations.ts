@@ -225,3 +225,6 @@ export class OperationError extends Error {
     this.code = code;
   }
 }
+
+/** The code of a plan's warning that a rule is not shown in full for a source cluster. */
+export const UNREAD_SOURCE = "UnreadSource";

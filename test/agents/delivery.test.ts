@@ -12,7 +12,17 @@ import { type Fairlead, startFairlead } from "../support/fairlead.ts";
 import { bootstrapConfig, secret, secretSync } from "../support/fleet.ts";
 import { ROOT, temporaryFolder } from "../support/folders.ts";
 import { installDefinitions } from "../support/management.ts";
-import { clusterProfile, event, plainConfigMap, rule, source, template, trigger } from "../support/objects.ts";
+import {
+  cluster,
+  clusterProfile,
+  directory,
+  event,
+  plainConfigMap,
+  rule,
+  source,
+  template,
+  trigger,
+} from "../support/objects.ts";
 import { reload, secretIn, workload } from "../support/reload.ts";
 import { startAdmission } from "../testbed/admission.ts";
 import { buildersAvailable } from "../testbed/builders.ts";
@@ -266,6 +276,44 @@ describe.skipIf(!available)("through an agent", () => {
       .toMatch(/^unreachable: .*its agent is connected, and says: its API server cannot be used: /);
     inside.refuse(false);
     await untilReady(hub, "shop");
+  });
+
+  test("a plan for a pull request does not say that nothing changes while its source cannot be read", async () => {
+    const tokens = folder.write("tokens.yaml", [
+      { role: "plan", token: "ci" },
+      { role: "operate", token: "admin" },
+    ]);
+    const way = await startProxy(shop);
+    onTestFinished(() => way.close());
+    const copying = (namespace: string) => [
+      cluster("shop", { kubeconfig: { path: shop.writeKubeconfig({ server: way.url }) } }),
+      directory("copies", { role: "copies" }),
+      source("mirror", {
+        collectResources: true,
+        resourceSelectors: [{ group: "", version: "v1", kind: "ConfigMap", namespace: "default", name: "planned" }],
+      }),
+      trigger("mirror", {
+        cloudEventAction: undefined,
+        destinationClusterSelector: { matchLabels: { role: "copies" } },
+      }),
+      template("mirror", MIRROR.replace("mirrored", namespace)),
+    ];
+    await shop.apply(configMap("default", "planned", "one"));
+    const rules = folder.write("planning/rules/all.yaml", copying("before"));
+    const flags = ["--state", folder.at("planning/state"), "--tokens-file", tokens, "--probe-interval", "1h"];
+    const run = await startFairlead(["--rules", rules, "--installation", "planning", ...flags]);
+    onTestFinished(() => run.stop("SIGKILL").then(() => {}));
+    await expect.poll(() => folder.files("planning/out")).toContain("copies/before/configmap/planned.yaml");
+    const edit = folder.write("planning/edit.yaml", copying("after").slice(-1));
+    const plan = async (token: string, output = "text") =>
+      (await run.cli("plan", "--add", "--rules", edit, "--token", token, "-o", output)).stdout;
+    expect(await plan("ci")).toContain("ConfigMap/before/planned would be deleted");
+
+    way.refuse(true);
+    for (const said of [await plan("ci"), await plan("ci", "markdown"), await plan("admin")]) {
+      expect(said).toMatch(/EventTrigger\/mirror.*default\/shop/);
+      expect(said).not.toMatch(/No object would change|deleted/);
+    }
   });
 
   test("a second agent needs no token, and carries on when the first stops", async () => {

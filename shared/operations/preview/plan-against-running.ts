@@ -31,6 +31,7 @@ import { unreadWarnings } from "../unread.ts";
 import { changesOf, type Worlds } from "./delivery-changes.ts";
 import { proposedRevision } from "./proposal.ts";
 import { type Sandbox, sandboxOf } from "./sandbox.ts";
+import { unreadSourceWarnings } from "./unread-sources.ts";
 
 /** Within the 29 s and 6 MB of a function's answer. */
 const PREVIEW_MS = 20_000;
@@ -95,6 +96,7 @@ export async function previewAgainst(
     await ctx.tables.head.set({ number: running.number + 1, revision: revision.id, holds: [], removed });
     const catalog = (await ctx.catalogs.reload(revision)) as Catalog;
     await takeEffect(sandbox, running, catalog, fail);
+    result.warnings.push(...(await unreadSourceWarnings(ctx, catalog)));
     const stamp = createStamper(ctx.now);
     for (const event of events)
       result.decisions.push(...plannedDecisions(event, await evaluateEvent(ctx, event, stamp())));
