@@ -124,7 +124,15 @@ export function addRun(program: Command): void {
     const { startSystem } = await import("../../shared/system/run.ts");
     const log = createLog(options.logLevel);
     const signalled = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+    const { claimInstallation, noteInstallation } = await import("../../shared/system/installation.ts");
+    const settings = settingsOf(command);
     const state = await openState();
+    try {
+      await (options.database === undefined ? noteInstallation : claimInstallation)(state, settings);
+    } catch (error) {
+      await state.close();
+      throw error;
+    }
     const system = await startSystem({
       rules,
       management,
@@ -135,7 +143,7 @@ export function addRun(program: Command): void {
       tokens,
       oidc,
       webhookSecrets,
-      settings: settingsOf(command),
+      settings,
       log,
     });
     // Setting a flag makes V8 refuse Node's compiled modules, so this comes after they are loaded.

@@ -1,7 +1,7 @@
 // The ways to the database that an operator meets: logins, TLS, schemas, and the mistakes in them.
 import { copyFileSync, rmSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { fairlead } from "../support/fairlead.ts";
+import { fairlead, startFairlead } from "../support/fairlead.ts";
 import { directory, event, rule } from "../support/objects.ts";
 import { testFolder } from "../support/scenario.ts";
 import { PASSWORD, postgresAvailable, STORE_KEY, sql } from "../testbed/postgres.ts";
@@ -61,6 +61,7 @@ describe.skipIf(!postgresAvailable)("the way to PostgreSQL", () => {
       [[`${url}_absent`], env, 1, '_absent" does not exist'],
       [[url.replace(String(server.port), "port")], env, 2, "--database must be a URL"],
       [[url], { FAIRLEAD_STORE_KEY: NEW_KEY }, 1, "key"],
+      [[url, "--installation", "other"], env, 1, 'holds the installation "fairlead", not "other"'],
       [[urlOf(`stranger:%ab${PASSWORD}`, "stranger")], env, 2, "write % as %25"],
       [[urlOf(`127.0.0.1:${server.port}/${PASSWORD}`, "stranger")], env, 2, "/ as %2F"],
       [[urlOf("stranger", "stranger")], env, 1, "it asks for a password"],
@@ -73,6 +74,30 @@ describe.skipIf(!postgresAvailable)("the way to PostgreSQL", () => {
     }
     // The server would hang up on the login without a password after a minute.
   }, 55_000);
+
+  test("a replica needs the --installation of the backup that it starts on", async () => {
+    const [url, folder] = [await server.createDatabase(), testFolder()];
+    const rules = folder.write("rules/all.yaml", [directory("a")]);
+    const [state, backup, named] = [folder.at("state"), folder.at("backup"), ["--installation", "blue"]];
+    await (await startFairlead(["--rules", rules, "--state", state, ...named], { env })).stop();
+    await fairlead(["state", "export", backup, "--state", state], { env });
+    await fairlead(["state", "import", backup, "--database", url], { env });
+    await expect(startReplica(url, rules)).rejects.toThrow("give --installation blue");
+    expect(await (await startReplica(url, rules, named)).stop()).toBe(0);
+  });
+
+  test("a start that fails for its rules or its key binds no later start", async () => {
+    const [url, folder] = [await server.createDatabase(), testFolder()];
+    const [rules, broken] = [folder.write("rules/all.yaml", [directory("a")]), folder.write("broken.yaml", "{")];
+    const otherKey = { FAIRLEAD_STORE_KEY: NEW_KEY };
+    await expect(startReplica(url, broken, ["--installation", "typo"], otherKey)).rejects.toThrow("broken.yaml");
+    await (await startReplica(url, rules)).stop();
+    // The store of an earlier release has no name.
+    const removed = await sql(url, "DELETE FROM fairlead_records WHERE partition = 'installation' RETURNING id");
+    expect(removed).toHaveLength(1);
+    await expect(startReplica(url, rules, [], otherKey)).rejects.toThrow("another store key");
+    expect(await (await startReplica(url, rules)).stop()).toBe(0);
+  });
 
   test("makes no backup of a database that no installation has used", async () => {
     const args = ["state", "export", testFolder().at("backup"), "--database", await server.createDatabase()];

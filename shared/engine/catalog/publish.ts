@@ -1,3 +1,4 @@
+import { asFault } from "../../helpers/fault.ts";
 import type { SourceFile } from "../../model/document.ts";
 import { describeLosses } from "../../model/losses.ts";
 import { describeReason, errorsOf, type Problem } from "../../model/problem.ts";
@@ -60,7 +61,8 @@ export async function publishFiles(ctx: Context, { problems, ...edit }: Files): 
   }
   if (errors === LEASED_ELSEWHERE) return [];
   if (errors === "incomplete" || errors.length === 0) {
-    if (await ctx.tables.rejection.get(KEYS.rejection)) await ctx.tables.rejection.remove(KEYS.rejection);
+    // The row stays unopened: a first start that failed may have left it under another key.
+    if (await ctx.store.get(KEYS.rejection).catch(asFault)) await ctx.tables.rejection.remove(KEYS.rejection);
     await announceFiles(ctx, ctx.catalogs.latest);
     return [];
   }

@@ -113,6 +113,7 @@ export const KEYS = {
   departure: (uid: string): Key => ({ partition: "catalog", id: `departure/${hashOf(uid)}` }),
   controls: { partition: "controls", id: "all" },
   clock: { partition: "clock", id: "reading" },
+  installation: { partition: "installation", id: "name" },
 } as const;
 
 export const TAGS = {
