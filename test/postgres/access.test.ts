@@ -99,6 +99,18 @@ describe.skipIf(!postgresAvailable)("the way to PostgreSQL", () => {
     expect(await (await startReplica(url, rules)).stop()).toBe(0);
   });
 
+  test("pg is loaded only with --database", async () => {
+    const folder = testFolder();
+    const rules = folder.write("rules/all.yaml", [directory("a")]);
+    const loadsPg = async (...flags: string[]) => {
+      const run = await startFairlead(["--rules", rules, ...flags], { env: { ...env, NODE_DEBUG: "module" } });
+      await run.stop();
+      return run.log().includes("node_modules/pg/");
+    };
+    expect(await loadsPg("--state", folder.at("state"))).toBe(false);
+    expect(await loadsPg("--database", await server.createDatabase())).toBe(true);
+  });
+
   test("makes no backup of a database that no installation has used", async () => {
     const args = ["state", "export", testFolder().at("backup"), "--database", await server.createDatabase()];
     expect(await fairlead(args, { env })).toMatchObject({ status: 1, stderr: expect.stringContaining("no state") });
