@@ -1,4 +1,4 @@
-// A worker acts on what it read before an import, or before the catalog brought a cluster.
+// A worker acts on what was true before an import, before the catalog brought a cluster, or before a dry run ended.
 import { describe, expect, test, vi } from "vitest";
 import { exportTo, importFrom } from "../../cli/backup.ts";
 import { spreadCatalog } from "../../shared/engine/catalog/refresh.ts";
@@ -110,4 +110,21 @@ describe.each(REMOVERS)("in the work on a %s", (_, work) => {
     const partitions = [PARTITIONS.health, PARTITIONS.searches];
     expect(rows.filter(({ partition, id }) => partitions.includes(partition) || id.startsWith("remove/"))).toEqual([]);
   });
+});
+
+test("what the last replica of a dry run takes during a rolling update is delivered soon after it", async () => {
+  const { worker, publish, ingest, messages, pass, files } = steppedEngine();
+  const outgoing = worker({ settings: { ...DEFAULT_SETTINGS, dryRun: true } });
+  const documents = [...rule("shop"), directory("a")];
+  await publish(documents, outgoing);
+  await publish(documents);
+  await pass(MINUTE);
+
+  await ingest([event("shop", "web")]);
+  await evaluate(outgoing, messages.events.shift());
+  await deliver(outgoing, messages.deliveries.shift());
+  await pass(0);
+  expect(files()).toEqual([]);
+  await pass(DEFAULT_SETTINGS.settleMs);
+  expect(files()).toContain("a/shop/configmap/web.yaml");
 });

@@ -12,7 +12,7 @@ import { hiddenAfter } from "../reader/secrecy.ts";
 import { TOMBSTONE_MS } from "../settings.ts";
 import type { Delivery, Instance } from "../store/records.ts";
 import { aimOf } from "./aim.ts";
-import { isDryRun } from "./dry-run.ts";
+import { isDryRun, refreshAfter } from "./dry-run.ts";
 import { hasFound, hasFreshWish, notHeldElsewhere, OTHERS_FIRST, rendersOlderState } from "./found.ts";
 import { namesOf } from "./inventory.ts";
 import { type Asked, isTargeted, type Situation } from "./next.ts";
@@ -92,7 +92,7 @@ async function render(
     ...before,
     catalog: catalog.number,
     reads: reader.reads,
-    refreshMs: reader.refreshMs,
+    refreshMs: refreshAfter(ctx, catalog.revision, reader.refreshMs),
     outputs: isHalted ? undefined : effect?.outputs,
     memo: isHalted ? { ...memo, ...reader.memo.used } : reader.memo.used,
     secret: before.secret || reader.secrecy.sawSecret,
