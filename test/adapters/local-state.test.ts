@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { MemoryStore } from "../../shared/adapters/memory/store.ts";
 import { Database } from "../../shared/adapters/sqlite/database.ts";
 import { SqliteQueue } from "../../shared/adapters/sqlite/queue.ts";
@@ -9,7 +9,7 @@ import { queueContract } from "../contracts/queue.ts";
 import { storeContract } from "../contracts/store.ts";
 import { teamsContract } from "../contracts/teams.ts";
 import { seeded } from "../support/history.ts";
-import { laneAt } from "../support/lanes.ts";
+import { laneAt, many } from "../support/lanes.ts";
 import { testFolder } from "../support/scenario.ts";
 
 const PLACES = { perPeer: 16, total: 64, movingLanes: 64 };
@@ -32,6 +32,22 @@ test("a full lane leaves room for the others", async () => {
   await queue.send([...slow, { body: "fast", group: "f", lane: laneAt("fast") }]);
   const messages = await queue.receive(10, AbortSignal.timeout(5000));
   expect(messages.map(({ body }) => body).sort()).toEqual(["fast", "slow", "slow"]);
+});
+
+test("a quiet rule's message does not wait for a backlog's commit to fill, and hears of that commit first", async () => {
+  const queue = new SqliteQueue(open(), "test", PLACES);
+  const sendBusy = () => queue.send(many(1, () => laneAt("edge", "busy")));
+  await Promise.all(Array.from({ length: 20 }, sendBusy));
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+
+  const stored: string[] = [];
+  const busy = sendBusy().then(() => stored.push("busy"));
+  await new Promise(setImmediate);
+  expect([stored, vi.getTimerCount()]).toEqual([[], 1]);
+  await queue.send(many(1, () => laneAt("edge", "quiet"))).then(() => stored.push("quiet"));
+  await busy;
+  expect(stored).toEqual(["quiet", "busy"]);
 });
 
 test("what was out but not acknowledged comes again after a restart", async () => {

@@ -15,6 +15,7 @@ export interface Statement {
 
 interface Write {
   change: () => unknown;
+  isHurried: boolean;
   resolve: (result: unknown) => void;
   reject: (error: unknown) => void;
 }
@@ -35,6 +36,8 @@ export class Database {
   #writes: Write[] = [];
   #reusable: Statement | undefined;
   #busy = false;
+  #isHurried = false;
+  #lingering: NodeJS.Timeout | undefined;
   #closed = false;
 
   constructor(path: string) {
@@ -100,11 +103,19 @@ export class Database {
    */
   write<Result>(change: () => Result): Promise<Result> {
     return new Promise((resolve, reject) => {
-      if (this.#writes.push({ change, resolve: resolve as Write["resolve"], reject }) === 1) {
-        if (this.#busy) setTimeout(() => this.#commit(), LINGER_MS);
+      const isHurried = this.#isHurried;
+      if (this.#writes.push({ change, isHurried, resolve: resolve as Write["resolve"], reject }) === 1) {
+        if (this.#busy && !isHurried) this.#lingering = setTimeout(() => this.#commit(), LINGER_MS);
         else setImmediate(() => this.#commit());
       }
     });
+  }
+
+  /** The next commit waits for no further writes, and those that are asked for from now on hear of it first. */
+  hurry(): void {
+    this.#isHurried = true;
+    if (this.#lingering) setImmediate(() => this.#commit());
+    this.#stopLingering();
   }
 
   close(): void {
@@ -129,7 +140,14 @@ export class Database {
     }
   }
 
+  #stopLingering(): void {
+    clearTimeout(this.#lingering);
+    this.#lingering = undefined;
+  }
+
   #commit(): void {
+    this.#stopLingering();
+    this.#isHurried = false;
     const writes = this.#writes;
     if (writes.length === 0) return;
     this.#writes = [];
@@ -147,7 +165,10 @@ export class Database {
       this.#db.exec("BEGIN");
       const results = writes.map(({ change }) => change());
       this.#db.exec("COMMIT");
-      for (const [index, { resolve }] of writes.entries()) resolve(results[index]);
+      for (const hurried of [true, false]) {
+        for (const [index, { isHurried, resolve }] of writes.entries())
+          if (isHurried === hurried) resolve(results[index]);
+      }
     } catch (error) {
       for (const forget of this.#forgetters) forget();
       if (!this.#closed && this.#db.inTransaction) this.#db.exec("ROLLBACK");

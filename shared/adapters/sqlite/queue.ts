@@ -119,6 +119,8 @@ export class SqliteQueue implements Queue {
         continue;
       }
       const lane = this.#lane(this.#laneNameOf(message));
+      // A backlog gains by fuller commits, but a quiet rule must not wait for them.
+      if (!this.#depthOfRule.has(lane.rule)) this.#db.hurry();
       const room = lane.inMemory < MEMORY_PER_LANE && this.#charactersInMemory + body.length <= MEMORY_CHARACTERS;
       const kept = room && !lane.unread && lane.spilling === 0;
       const entry = { lane, seq: ++this.#last.seq, group, sentAt: this.#sentAt, body, stored: !(kept && expendable) };
