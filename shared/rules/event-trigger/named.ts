@@ -51,9 +51,14 @@ export function namedBy(trigger: Trigger, clusters: Cluster[]): Named[] {
     }
   };
 
+  const isTemplated = (path: Path, ...fields: string[]): boolean =>
+    fields.some((field) => templates.has([...path, field].join(".")));
+  const sources = clusters.filter(({ key }) => trigger.bound.has(key));
+  const dependsOnCluster = all.some(({ path }) => isTemplated(path, "name", "namespace", "nameFormat"));
+
   const named = new Map<string, Named>();
   // Without a source cluster there is still what needs none.
-  for (const cluster of [undefined, ...clusters.filter(({ key }) => trigger.bound.has(key))]) {
+  for (const cluster of [undefined, ...(dependsOnCluster ? sources : oneOfEachNamespace(sources))]) {
     const outputs = new Set<string>();
     for (const { content, path, kind } of all) {
       const [name, written] = [textFor(cluster, ...path, "name"), textFor(cluster, ...path, "namespace")];
@@ -62,11 +67,16 @@ export function namedBy(trigger: Trigger, clusters: Cluster[]): Named[] {
       if (!name || !namespace || !isDeliverable({ kind, remoteURL: at(spec, ...path, "remoteURL") })) continue;
       const ref = { apiVersion: "v1", kind, namespace, name };
       const own = content !== "generator" && outputs.has(objectKey(ref));
-      const templated = ["name", "namespace"].some((field) => templates.has([...path, field].join(".")));
+      const templated = isTemplated(path, "name", "namespace");
       if (own || (templated && nameFault(ref))) continue;
       const required = !at(spec, ...path, "optional") && (direct || (content !== "helm" && content !== "kustomize"));
       named.set(`${path.join(".")} ${objectKey(ref)}`, { ref, path, content, required, templated });
     }
   }
   return [...named.values()];
+}
+
+/** Without templates, a reference takes nothing from a cluster but its namespace. */
+function oneOfEachNamespace(clusters: Cluster[]): Cluster[] {
+  return [...new Map(clusters.map((cluster) => [refOf(cluster.object).namespace, cluster])).values()];
 }
