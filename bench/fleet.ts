@@ -1,5 +1,5 @@
 // What a change costs in a small fleet and in a large one, and what a large fleet costs while nothing changes.
-import { deepStrictEqual } from "node:assert";
+import { deepStrictEqual, ok } from "node:assert";
 import { setTimeout } from "node:timers/promises";
 import type { TestCluster } from "../test/testbed/clusters.ts";
 import { withFleet } from "./fleet/fleet.ts";
@@ -44,10 +44,16 @@ async function add(server: TestCluster): Promise<void> {
     withFleet(server, { size, flags: WITHOUT_PROBES }, async ({ system, send, addCluster, costOf }) => {
       await costOf(() => send(EVENTS));
       const miB = memoryMiB(system, "VmHWM");
-      const costs: number[] = [];
-      for (let round = 0; round < ADDITIONS; round++) costs.push(await costOf(addCluster));
+      // A full garbage collection may fall into any one round, and costs more than an addition.
+      const usualCostOf = async (change: () => Promise<void>) => {
+        const costs: number[] = [];
+        for (let round = 0; round < ADDITIONS; round++) costs.push(await costOf(change));
+        return median(costs);
+      };
       // What the process spends in that time anyway would bring the two sides closer.
-      return { ms: median(costs) - (await costOf(async () => {})), miB };
+      const ms = (await usualCostOf(addCluster)) - (await usualCostOf(async () => {}));
+      ok(ms > 0, `among ${size} clusters, an addition cost no more than doing nothing: the machine is too noisy`);
+      return { ms, miB };
     });
   const [small, large] = await Promise.all([among(10), among(1000)]);
   console.log(`${EVENTS} events to 1,000 clusters: ${peak(large.miB)}`);
