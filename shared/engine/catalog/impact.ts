@@ -3,12 +3,11 @@ import { isEnd } from "../../model/decision.ts";
 import { Halt } from "../../model/halt.ts";
 import { textWithoutHidden } from "../../model/hidden.ts";
 import { isGroup } from "../../model/identity.ts";
-import { FOUND, type Owned } from "../../model/inventory.ts";
+import type { Owned } from "../../model/inventory.ts";
 import { objectKey } from "../../model/objects.ts";
 import type { Withdrawal } from "../../model/rule.ts";
 import { isSettled } from "../../model/status.ts";
 import type { Context } from "../context.ts";
-import { rendersOlderState } from "../deliver/found.ts";
 import { namesOf } from "../deliver/inventory.ts";
 import { type DeliveryPreview, previewDelivery } from "../deliver/preview.ts";
 import { deliveriesOf, eachDelivery } from "../deliver/read.ts";
@@ -30,6 +29,7 @@ import { instanceId, KEYS, PARTITIONS } from "../store/tables.ts";
 import { walk } from "../sweep/progress.ts";
 import type { Catalog } from "./catalog.ts";
 import { clustersConcerned, FEW_TARGETS, outdatedRows } from "./dependencies.ts";
+import { causedByEdit, keepsWritten } from "./found-objects.ts";
 import { Fingerprints, LIVE } from "./reads.ts";
 import { movedTargets } from "./retargeting.ts";
 import type { Revision } from "./revision.ts";
@@ -222,7 +222,8 @@ class Counter {
       newTargets.delete(delivery.cluster);
       if (isSettled(delivery.status)) unserved.delete(delivery.cluster);
       const preview = await this.#preview(edited, delivery.cluster, delivery);
-      const doomed = this.#countLosses(delivery, await this.#causedByEdit(instance, delivery, preview));
+      const caused = await causedByEdit(this.#ctx, { before: this.#before, instance, delivery }, preview);
+      const doomed = this.#countLosses(delivery, caused);
       loses ||= doomed > 0;
       keeps ||= keepsWritten(delivery, preview) || this.#mayHoldObjects(preview);
     };
@@ -256,29 +257,6 @@ class Counter {
     return preview;
   }
 
-  /**
-   * The preview without the found objects that are on their way out already. A cluster can report any number of those and
-   * refuse to delete them, which would make every edit of the rule wait, for all clusters.
-   */
-  async #causedByEdit(instance: Instance, delivery: Delivery, preview: DeliveryPreview): Promise<DeliveryPreview> {
-    const [ctx, revision, rule] = [this.#ctx, this.#before, this.#rule];
-    if (!revision || ![...preview.deleted, ...preview.orphaned].some(({ origin }) => origin === FOUND)) return preview;
-    const before = await previewDelivery(ctx, { revision, rule, target: delivery.cluster, instance, delivery });
-    ctx.signal.throwIfAborted();
-    // Found objects are spared beside an older state, until the instance leaves the cluster or works again.
-    const isSpared = !before.withdraws && (await rendersOlderState(ctx, instance));
-    if (before.isInert || (isSpared && (preview.withdraws || instance.status !== "active"))) return preview;
-    const without = (lines: Owned[], going: Owned[]): Owned[] => {
-      const found = new Set(going.filter(({ origin }) => origin === FOUND));
-      return lines.filter((owned) => !found.has(owned));
-    };
-    return {
-      ...preview,
-      deleted: without(preview.deleted, before.deleted),
-      orphaned: without(preview.orphaned, [...before.deleted, ...before.orphaned]),
-    };
-  }
-
   /** Notes what one delivery would lose, and gives the number of its objects that would be deleted. */
   #countLosses({ cluster, hidden }: Delivery, { withdraws, isInert, deleted, orphaned }: DeliveryPreview): number {
     if (isInert && !withdraws) return 0;
@@ -305,12 +283,6 @@ class Counter {
       if (!(read in basis) && !fingerprint.startsWith(LIVE)) basis[read] = await this.#fingerprints.of(read);
     }
   }
-}
-
-/** A found object does not count, or one copied mark would let an edit empty the instance in every other cluster. */
-function keepsWritten({ inventory }: Delivery, { withdraws, isInert, deleted }: DeliveryPreview): boolean {
-  const doomed = new Set(isInert && !withdraws ? [] : deleted);
-  return inventory.some((owned) => owned.uid && owned.origin !== FOUND && !doomed.has(owned));
 }
 
 /** It has no objects until its next time comes, as between two windows, and holds an event or values that nothing brings back. */
