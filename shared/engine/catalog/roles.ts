@@ -1,5 +1,6 @@
 // What the engine reads from the roles that a rule declares.
 
+import { onceForEach } from "../../helpers/cache.ts";
 import type { Cluster } from "../../model/cluster.ts";
 import type { CloudEvent } from "../../model/event.ts";
 import { RESOURCE_LISTED, resourceChangeOf } from "../../model/event.ts";
@@ -44,15 +45,14 @@ export interface RoutedSubscription extends Subscription {
   route(event: CloudEvent, cluster: Cluster): Identity[];
 }
 
-const subscriptions = new WeakMap<Rule, RoutedSubscription[]>();
-
 /** What a rule listens to in clusters, once for each source. */
 export function subscriptionsOf(rule: Rule | undefined): RoutedSubscription[] {
-  if (!rule) return [];
-  const known = subscriptions.get(rule);
-  if (known) return known;
+  return rule ? subscriptionsOfRule(rule) : [];
+}
+
+const subscriptionsOfRule = onceForEach((rule: Rule): RoutedSubscription[] => {
   const all = triggersOf(rule, "event", "resource", "members");
-  const made = [...new Set(all.map(({ source }) => source))].map((source): RoutedSubscription => {
+  return [...new Set(all.map(({ source }) => source))].map((source): RoutedSubscription => {
     const own = all.filter((trigger) => trigger.source === source);
     const triggers = own.map((trigger) => ({ trigger, keys: new Set(trigger.clusters) }));
     return {
@@ -62,9 +62,7 @@ export function subscriptionsOf(rule: Rule | undefined): RoutedSubscription[] {
         triggers.flatMap(({ trigger, keys }) => (keys.has(cluster.key) && routeBy(trigger, event, cluster)) || []),
     };
   });
-  subscriptions.set(rule, made);
-  return made;
-}
+});
 
 function routeBy(trigger: OnEvent | OnResource | OnMembers, event: CloudEvent, cluster: Cluster): Identity | undefined {
   if (event.type === RESOURCE_LISTED) return trigger.on === "members" ? trigger.groupAt(cluster) : undefined;

@@ -1,6 +1,6 @@
 // A revision's Webhooks, and their secrets.
 
-import { Cache } from "../../helpers/cache.ts";
+import { Cache, onceForEach } from "../../helpers/cache.ts";
 import { ClusterError } from "../../model/cluster.ts";
 import { HOOKS, type Hook } from "../../model/hook.ts";
 import { objectKey } from "../../model/objects.ts";
@@ -12,15 +12,12 @@ import type { Context } from "../context.ts";
 
 type Secrets = string[] | Reason;
 
-const hooks = new WeakMap<Revision, Map<string, Hook>>();
 const secrets = new WeakMap<Revision, Cache<Secrets>>();
 
 /** By `NAMESPACE/NAME`. */
-export function hooksOf(revision: Revision): ReadonlyMap<string, Hook> {
-  const known = hooks.get(revision) ?? new Map(HOOKS.in(revision).map((hook) => [hook.name, hook]));
-  hooks.set(revision, known);
-  return known;
-}
+export const hooksOf: (revision: Revision) => ReadonlyMap<string, Hook> = onceForEach(
+  (revision: Revision) => new Map(HOOKS.in(revision).map((hook) => [hook.name, hook])),
+);
 
 /** Anyone can send a request, so a Secret that is in the management cluster is not read for each. */
 export function secretsOf(ctx: Context, revision: Revision, hook: Hook): Promise<Secrets> {

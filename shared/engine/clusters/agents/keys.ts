@@ -1,5 +1,7 @@
 // Join tokens, and the keys that agents register with them.
+
 import { hash, randomBytes } from "node:crypto";
+import { onceForEach } from "../../../helpers/cache.ts";
 import type { AgentClaim, AgentRefusal, AgentRegistry, JoinToken } from "../../../model/agent.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { Context } from "../../context.ts";
@@ -18,18 +20,13 @@ function hashOfSecret(secret: string): string {
 }
 
 /** The names of the clusters that the catalog reaches through an agent. */
-const agentClusters = new WeakMap<Catalog, Set<string>>();
+const agentClustersOf = onceForEach(({ clusters }: Catalog): Set<string> => {
+  const accesses = [...clusters.values()].map(({ cluster }) => cluster.access);
+  return new Set(accesses.flatMap((access) => (access.type === "agent" ? access.cluster : [])));
+});
 
 export function hasAgent(catalog: Catalog, name: string): boolean {
-  const names =
-    agentClusters.get(catalog) ??
-    new Set(
-      [...catalog.clusters.values()].flatMap(({ cluster: { access } }) =>
-        access.type === "agent" ? access.cluster : [],
-      ),
-    );
-  agentClusters.set(catalog, names);
-  return names.has(name);
+  return agentClustersOf(catalog).has(name);
 }
 
 /** Ends any earlier token of the cluster. The key that is registered works until the new token is used. */
