@@ -33,7 +33,8 @@ const hashOnce = onceForEach<object, string>(hashOf);
 /** By a cluster's object, which an edit of other clusters leaves the very same. */
 const clusterHashes = new WeakMap<JsonObject, { parts: unknown[]; hash: string }>();
 
-function hashOfCluster(cluster: KnownCluster): string {
+/** Once for each revision, too: the parts of a cluster that was rebuilt or restored are never the very same. */
+const hashOfCluster = onceForEach((cluster: KnownCluster): string => {
   const parts = [
     cluster.object,
     destinationOf(cluster),
@@ -48,7 +49,7 @@ function hashOfCluster(cluster: KnownCluster): string {
   const hash = hashOf(parts);
   clusterHashes.set(cluster.object, { parts, hash });
   return hash;
-}
+});
 
 const selections = new WeakMap<Revision, WeakMap<Requirement[], string[]>>();
 
