@@ -26,7 +26,7 @@ export async function noteInstallation(state: State, { installation: name }: Own
 /** The same, but it throws if the store has another name. */
 export async function claimInstallation(state: State, own: Own): Promise<void> {
   const name = await storedName(state);
-  if (name === undefined) return noteInstallation(state, own);
+  if (name === undefined) return tableIn(state).set({ name: own.installation });
   if (name === own.installation) return;
   const advice = `give --installation ${name}, or another database`;
   throw new Error(`the database holds the installation "${name}", not "${own.installation}": ${advice}`);
